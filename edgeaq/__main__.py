@@ -1,0 +1,5 @@
+import sys
+
+from edgeaq.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The shell round the core: configuration, brokers, the store and systemd."""

@@ -1,0 +1,52 @@
+"""Times are seconds since 1970 UTC; hours and days are those of the station's zone."""
+
+from datetime import date, datetime, time
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from edgeaq.errors import UserError
+
+MINUTE = 60
+HOUR = 3600
+DAY = 86_400
+
+_SECONDS_PER = {"s": 1, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": DAY}
+
+
+def parse_zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise UserError(
+            f"unknown time zone {name!r}: use an IANA name such as Europe/Berlin, or Etc/GMT-8 for UTC+8"
+        ) from None
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in a text such as `90s`, `15m`, `1.5h` or `2d`."""
+    number = text.lower().rstrip("dhimns ")
+    try:
+        seconds = float(number) * _SECONDS_PER[text[len(number) :].strip().lower()]
+    except (KeyError, ValueError):
+        seconds = -1
+    if not seconds >= 0:
+        raise UserError(f"{text!r} is not a duration: write a number and a unit, such as 90s, 15m, 1h or 2d")
+    return seconds
+
+
+def iso(moment: float, zone: ZoneInfo) -> str:
+    return datetime.fromtimestamp(moment, zone).isoformat()
+
+
+def hour_start(moment: float, zone: ZoneInfo) -> int:
+    """The start of the local hour, which in India or Nepal is not that of a UTC hour."""
+    local = datetime.fromtimestamp(moment // 1, zone)
+    return int(moment // 1) - local.minute * MINUTE - local.second
+
+
+def local_date(moment: float, zone: ZoneInfo) -> date:
+    return datetime.fromtimestamp(moment, zone).date()
+
+
+def local_time(day: date, zone: ZoneInfo, hour: int = 0) -> int:
+    """When the zone's clocks show `hour` o'clock on `day`."""
+    return int(datetime.combine(day, time(hour), zone).timestamp())
