@@ -1,0 +1,114 @@
+"""A model is one ONNX file that describes itself in a card."""
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from edgeaq.errors import UserError
+from edgeaq.quantities import Basis
+
+FORMAT_VERSION = 1
+CARD_KEY = "edgeaq"
+MAX_BYTES = 64_000_000
+
+
+class Input(BaseModel):
+    """One column of the graph's input, with the range that training saw."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    name: str
+    unit: str
+    low: float
+    high: float
+
+
+class Card(BaseModel):
+    """What every model says of itself. Each kind adds its own fields, and a default for `kind`."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    format_version: int = FORMAT_VERSION
+    kind: str
+    method: str
+    seed: int
+    timezone: str
+    period: tuple[str, str]  # the start of the first and the end of the last hour or day that it has seen
+    inputs: list[Input]
+    basis: Basis | None = None
+    scores: dict[str, float]  # on later time that the scored fit had not seen
+
+
+AnyCard = TypeVar("AnyCard", bound=Card)
+
+
+class Model(Generic[AnyCard]):
+    """A graph from float32 rows, one column per input of its card, to one float32 table."""
+
+    def __init__(self, content: bytes, card_type: type[AnyCard]) -> None:
+        self._session = open_session(content)
+        self._input = self._session.get_inputs()[0].name
+        self._outputs = [self._session.get_outputs()[0].name]
+        self.card = _read_card(self._session.get_modelmeta().custom_metadata_map, card_type)
+        self.name = f"{self.card.method}-{hashlib.sha256(content).hexdigest()[:8]}"
+        try:
+            probe = self.run([[(column.low + column.high) / 2 for column in self.card.inputs]])
+        except Exception as error:  # onnxruntime's errors share no narrower class
+            raise UserError(f"its graph does not fit its card: {error}") from None
+        if not np.isfinite(probe).all():
+            raise UserError("its graph gives no number for ordinary inputs")
+
+    @classmethod
+    def load(cls, path: Path, card_type: type[AnyCard]) -> "Model[AnyCard]":
+        try:
+            with path.open("rb") as file:
+                if os.fstat(file.fileno()).st_size > MAX_BYTES:
+                    raise UserError(f"it is larger than {MAX_BYTES // 1_000_000} MB")
+                return cls(file.read(MAX_BYTES), card_type)
+        except OSError as error:
+            raise UserError(f"cannot read the model {path}: {error.strerror}") from None
+        except UserError as error:
+            raise UserError(f"cannot use the model {path}: {error}") from None
+
+    def run(self, rows: Sequence[Sequence[float]] | NDArray[np.floating]) -> NDArray[np.float32]:
+        return self._session.run(self._outputs, {self._input: np.asarray(rows, np.float32)})[0]
+
+
+def open_session(content: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1  # further threads would spin
+    options.log_severity_level = 4  # its errors reach the user as exceptions
+    # ONNX lets a graph name files to read its weights from. Nothing can be found below the null device.
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
+    try:
+        return onnxruntime.InferenceSession(
+            content, options, providers=["CPUExecutionProvider"], enable_fallback=0
+        )
+    except Exception as error:
+        raise UserError(f"it is not a whole, self-contained ONNX file ({str(error).strip()})") from None
+
+
+def _read_card(metadata: dict[str, str], card_type: type[AnyCard]) -> AnyCard:
+    try:
+        fields = json.loads(metadata[CARD_KEY])
+        version, kind = int(fields["format_version"]), fields["kind"]
+    except (KeyError, TypeError, ValueError):
+        raise UserError("it was not made by `edgeaq train`") from None
+    if version > FORMAT_VERSION:
+        raise UserError(f"it has format version {version}, and needs a newer edgeaq")
+    wanted = card_type.model_fields["kind"]
+    if not wanted.is_required() and kind != wanted.default:
+        raise UserError(f"it is a {kind} model, not a {wanted.default} model")
+    try:
+        return card_type.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"its card is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
