@@ -1,0 +1,1 @@
+"""edgeaq's models, as scikit-learn estimators."""

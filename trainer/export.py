@@ -1,0 +1,100 @@
+"""From a fitted estimator to a verified model file, with its report beside it."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from onnx import helper
+from skl2onnx import convert_sklearn
+from skl2onnx.common.data_types import FloatTensorType
+
+from edgeaq.errors import UserError
+from edgeaq.model import CARD_KEY, Card, Model
+from trainer.graph import OPSET
+from trainer.report import Report
+
+TOLERANCE = 1e-3  # of an output's size, or of 1 for a smaller one: room for float32, none for a wrong graph
+REPORT_SUFFIXES = (".html", ".json")
+
+
+class ExportError(UserError):
+    """onnxruntime does not reproduce the estimator."""
+
+
+def export_model(estimator: Any, card: Card, rows: np.ndarray, method: str = "predict") -> bytes:
+    """The model file, once the daemon's own loader has reproduced the estimator's `method` on `rows`.
+
+    The same estimator and card always give the same bytes.
+    """
+    graph = convert_sklearn(
+        estimator,
+        name=card.method,  # the default is random
+        initial_types=[("rows", FloatTensorType([None, len(card.inputs)]))],
+        target_opset={"": OPSET, "ai.onnx.ml": 3},
+    )
+    graph.opset_import.sort(key=lambda opset: opset.domain)  # skl2onnx takes them from a set
+    helper.set_model_props(graph, {CARD_KEY: card.model_dump_json()})
+    content = graph.SerializeToString(deterministic=True)
+
+    rows = np.asarray(rows, np.float32)
+    expected = getattr(estimator, method)(rows.astype(float))
+    _verify(Model(content, type(card)).run(rows), np.reshape(expected, (len(rows), -1)))
+    return content
+
+
+def _verify(served: np.ndarray, expected: np.ndarray) -> None:
+    if served.shape != expected.shape:
+        raise ExportError(
+            f"export failed: the graph gives shape {served.shape}, the estimator {expected.shape}"
+        )
+    agrees = np.abs(served - expected) <= TOLERANCE * np.maximum(1, np.abs(expected))
+    if not agrees.all():
+        row, column = np.argwhere(~agrees)[0]
+        raise ExportError(
+            f"export failed: onnxruntime gives {served[row, column]:.6g} where the estimator gives "
+            f"{expected[row, column]:.6g} (row {row}, output {column}); no model was written"
+        )
+
+
+def check_output(path: Path, *inputs: Path) -> None:
+    """Refuse, before any time goes into training, a path that `write_model` could not or should not use."""
+    if path.suffix != ".onnx":
+        raise UserError(f"the model's name must end in .onnx, which {path} does not")
+    for target in (path, *map(path.with_suffix, REPORT_SUFFIXES)):
+        if target.is_dir():
+            raise UserError(f"cannot write {target}: it is a folder")
+        if target.resolve() in (source.resolve() for source in inputs):
+            raise UserError(f"writing {target} would replace an input: give the model another name")
+        if target != path and target.exists() and not Report.is_in(target):
+            raise UserError(
+                f"the report would replace {target}, which is not one: give the model another name"
+            )
+    try:
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise UserError(f"cannot write in the folder {path.parent}: {error.strerror}") from None
+
+
+def write_model(path: Path, content: bytes, report: Report) -> None:
+    """Write M.html, M.json and, last, M.onnx."""
+    page, figures = map(path.with_suffix, REPORT_SUFFIXES)
+    write_files({page: report.html().encode(), figures: report.json().encode(), path: content})
+
+
+def write_files(contents: Mapping[Path, bytes]) -> None:
+    """Replace each file in one step, and none until all are on disk: a running daemon may be watching."""
+    drafts = {path: path.with_name(f".{path.name}.{os.getpid()}.part") for path in contents}
+    try:
+        for path, draft in drafts.items():
+            with draft.open("wb") as file:
+                file.write(contents[path])
+                file.flush()
+                os.fsync(file.fileno())
+        for path, draft in drafts.items():
+            draft.replace(path)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
