@@ -1,0 +1,87 @@
+"""The weather outlook: daily means for the coming days, as they arrive over MQTT."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from math import nan
+from typing import NotRequired
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
+from typing_extensions import TypedDict
+
+from edgeaq.errors import BadMessage
+from edgeaq.quantities import QUANTITIES, WEATHER, Values
+from edgeaq.times import DAY
+
+LEADS = (1, 2, 3)  # days after the day of issue
+MAX_BYTES = 16_384
+MAX_AGE = DAY
+
+
+class OutlookDay(TypedDict):
+    """The means of one local calendar day."""
+
+    date: str
+    temperature: NotRequired[float | None]
+    """°C"""
+    humidity: NotRequired[float | None]
+    """%"""
+    pressure: NotRequired[float | None]
+    """hPa, at the height of the station"""
+    wind_speed: NotRequired[float | None]
+    """m/s"""
+    precipitation: NotRequired[float | None]
+    """mm/h: the day's total divided by 24"""
+
+
+class OutlookMessage(TypedDict):
+    """The weather that is expected at the stations' place."""
+
+    issued: str
+    """When it was fetched, with a UTC offset. A forecast does without an outlook that is a day old."""
+    source: NotRequired[str]
+    days: list[OutlookDay]
+
+
+@dataclass(slots=True)
+class Outlook:
+    issued: float
+    days: dict[date, Values]
+
+    def after(self, today: date) -> NDArray[np.float64]:
+        """The weather by LEADS and WEATHER, with NaN where the outlook is silent."""
+        days = (self.days.get(today + timedelta(lead), {}) for lead in LEADS)
+        return np.array([[values.get(name, nan) for name in WEATHER] for values in days])
+
+
+class _Payload(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    issued: AwareDatetime
+    days: list[OutlookDay]
+
+
+def parse_outlook(payload: bytes) -> Outlook:
+    if len(payload) > MAX_BYTES:
+        raise BadMessage(f"the outlook is larger than {MAX_BYTES} bytes")
+    try:
+        message = _Payload.model_validate_json(payload)
+        days = {date.fromisoformat(day["date"]): usable_weather(dict(day)) for day in message.days}
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "payload"
+        raise BadMessage(f"cannot read the outlook: {where}: {first['msg']}") from None
+    except ValueError:
+        raise BadMessage("cannot read the outlook: write each date as YYYY-MM-DD") from None
+    return Outlook(message.issued.timestamp(), days)
+
+
+def usable_weather(fields: dict[str, object]) -> Values:
+    """The weather among `fields`. An impossible value, such as pressure in Pa, counts as missing."""
+    return {
+        name: value
+        for name in WEATHER
+        if isinstance(value := fields.get(name), float)
+        and QUANTITIES[name].low <= value <= QUANTITIES[name].high
+    }
