@@ -1,8 +1,13 @@
 import os
+from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.processes import MOSQUITTO, OPEN, Daemon, Mosquitto
+from trainer.demo.broker import EmbeddedBroker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -15,3 +20,29 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("no real data: name its folder in EDGEAQ_DATA")
     return folder
+
+
+@pytest.fixture
+def broker(tmp_path):
+    """A running Mosquitto on a free loopback port or, where that is missing, the embedded broker."""
+    with Mosquitto(tmp_path / "broker") if MOSQUITTO else EmbeddedBroker() as running:
+        yield running
+
+
+@pytest.fixture
+def new_mosquitto(tmp_path):
+    """Starts a Mosquitto with further lines of configuration, for tests that need Mosquitto itself."""
+    if not MOSQUITTO:
+        pytest.skip("needs Mosquitto: apt install mosquitto")
+    numbers = count()
+    with ExitStack() as stack:
+        yield lambda settings=OPEN: stack.enter_context(
+            Mosquitto(tmp_path / f"broker{next(numbers)}", settings)
+        )
+
+
+@pytest.fixture
+def new_daemon(tmp_path):
+    """Starts `edgeaq run` on a config file and waits until it is ready."""
+    with ExitStack() as stack:
+        yield lambda config, **options: stack.enter_context(Daemon(config, **options))
