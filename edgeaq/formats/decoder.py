@@ -1,0 +1,171 @@
+"""Finds a message's station, has its firmware's format translate it, and judges the values."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from importlib import import_module
+from math import inf
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+from edgeaq.errors import BadMessage, UserError
+from edgeaq.formats.fields import FieldMap
+from edgeaq.formats.format import Format, Found
+from edgeaq.formats.patterns import TopicPattern
+from edgeaq.formats.payloads import BadStamp, check_size, number, parse_object, parse_stamp
+from edgeaq.quantities import POLLUTANTS, QUANTITIES, Basis, Reading, Values
+
+# Each is a file in the firmware folder.
+FORMATS = (
+    "json",
+    "tasmota",
+    "esphome",
+    "airgradient",
+    "zigbee2mqtt",
+    "pypms",
+    "enviroplus",
+    "airrohr",
+    "purpleair",
+    "tts",
+)
+MAX_NAME = 512  # characters in a topic, or in a station's name
+REMEMBERED_TOPICS = 16_384
+
+
+def load_format(name: str) -> Format:
+    if name not in FORMATS:
+        raise UserError(f"unknown format {name!r}: use one of {', '.join(FORMATS)}")
+    return import_module(f"edgeaq.formats.firmware.{name}").FORMAT
+
+
+class Route(NamedTuple):
+    """What a topic says of its messages."""
+
+    station: str
+    is_named: bool  # by {station}, so that an id in the payload does not count
+    field: str | None  # the name of the bare value that is its payload
+
+
+class Decoder:
+    """Reads one source. `basis` is that of its PM2.5, for messages that do not tell."""
+
+    def __init__(
+        self,
+        format: str,
+        topic: str | None = None,
+        device_zone: ZoneInfo | None = None,
+        fields: Mapping[str, Any] | None = None,
+        basis: Basis | None = None,
+    ) -> None:
+        self._format = known = load_format(format)
+        self._default = TopicPattern(known.topic, known.slashes_in_station)
+        self.pattern = self._default if topic is None else TopicPattern(topic, known.slashes_in_station)
+        self.subscriptions = [self.pattern.subscription]
+        self._parse, self._translate = known.parse, known.translate
+        self._zone = device_zone
+        self._fields = FieldMap(fields) if fields else None
+        self._basis = basis
+        self._route = lru_cache(REMEMBERED_TOPICS)(self._find_route)
+
+    def decode(self, topic: str, payload: bytes) -> Reading | None:
+        """None for a message that is no reading. Raises BadMessage for one that cannot be read."""
+        route = self._route(topic)
+        if route is None or not payload:
+            return None
+        check_size(payload)
+        station, is_named, field = route
+        document = self._parse(payload) if field is None else {field: payload.decode(errors="replace")}
+        if self._fields is None:
+            found = self._translate(document)
+        else:
+            mapped = self._fields.take(document)
+            found = self._fields.unmapped(self._translate(document)) | mapped
+        if "pm25" not in found and field is None:
+            _derive_pm25(found)
+        flags: list[str] = []
+        values = _numbers(found, flags)
+        if not values and not flags:
+            return None
+        time = found.get("time")
+        if time is not None:
+            try:
+                time = parse_stamp(time, self._zone)
+            except BadStamp:
+                time = None
+                flags.append("bad_clock")
+        if not is_named:
+            station = _station_id(found.get("station")) or station
+        basis = found.get("basis")
+        if basis is None or basis not in ("atmospheric", "cf1"):
+            basis = self._basis
+        return Reading(station, time, values, basis, flags)
+
+    def _find_route(self, topic: str) -> Route | None:
+        match = self.pattern.match(topic)
+        if len(topic) > MAX_NAME:
+            raise BadMessage(f"the topic has {len(topic)} characters, and the limit is {MAX_NAME}")
+        if not match or (self._format.skip and re.search(self._format.skip, topic)):
+            return None
+        named = match.groupdict()
+        field, wildcards = named.get("field"), list(match.groups(""))
+        levels = topic.split("/")
+        if field is None and (level := self._format.field_level) is not None:
+            field, levels = levels[level], levels[:level]
+        if "station" in named:
+            return Route(named["station"], not (self._fields and "station" in self._fields.names), field)
+        if (usual := self._default.match(topic)) and "station" in usual.groupdict():
+            return Route(usual["station"], False, field)
+        # The station is what varies in the topic or, where nothing but the field does, the topic itself.
+        varying = [level for level in levels if level != field and level in "/".join(wildcards).split("/")]
+        station = "/".join(varying) or "/".join(level for level in levels if level != field)
+        return Route(station or "station", False, field)
+
+
+def decode_reference(payload: bytes) -> tuple[float, Values]:
+    """The start of a followed monitor's hour and its pollutants, from flat JSON under edgeaq's names."""
+    check_size(payload)
+    document = parse_object(payload)
+    try:
+        time = parse_stamp(document.get("time"), None)
+    except BadStamp:
+        time = None
+    if time is None:
+        raise BadMessage("a reference needs a time with an offset, such as 2026-03-14T08:00:00+08:00")
+    values = {
+        name: value
+        for name, value in _numbers(document, []).items()
+        if name in POLLUTANTS and QUANTITIES[name].low <= value <= QUANTITIES[name].high
+    }
+    if not values:
+        raise BadMessage(f"a reference needs a valid value of one of {', '.join(POLLUTANTS)}")
+    return time, values
+
+
+def _numbers(found: Found, flags: list[str]) -> Values:
+    values = {}
+    for name, raw in found.items():
+        if name in QUANTITIES:
+            if type(raw) is float and -inf < raw < inf:  # the usual case, without the cost of a call
+                values[name] = raw
+            elif (value := number(raw)) is not None:
+                values[name] = value
+            elif raw is not None:
+                flags.append(f"bad_{name}")
+    return values
+
+
+def _derive_pm25(found: Found) -> None:
+    """For a sensor that reports only its channels, or only CF=1."""
+    channels = [value for name in ("pm25_a", "pm25_b") if (value := number(found.get(name))) is not None]
+    if channels:
+        found["pm25"] = sum(value / len(channels) for value in channels)
+    elif "pm25_cf1" in found:
+        found.update(pm25=found["pm25_cf1"], basis="cf1")
+
+
+def _station_id(raw: Any) -> str | None:
+    if type(raw) not in (str, int):
+        return None
+    if len(str(raw)) > MAX_NAME:
+        raise BadMessage(f"the station's name is longer than {MAX_NAME} characters")
+    return str(raw)

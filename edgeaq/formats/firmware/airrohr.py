@@ -1,0 +1,37 @@
+"""sensor.community's airrohr, bridged from HTTP: its push to a custom API, or its `/data.json`."""
+
+from edgeaq.formats.format import Format, Found, converted, first_number, renamed
+from edgeaq.formats.payloads import Document, parse_object
+from edgeaq.units import conversion
+
+PM_SENSORS = ("SDS", "PMS", "SPS30", "HPM", "NPM", "IPS", "SEN5X")  # P1 and P2 with no prefix are counts
+PM_KEYS = {"P2": "pm25", "P1": "pm10", "P0": "pm1"}
+# Best first. The DHT22's values have no prefix.
+CLIMATE_PREFIXES = ("SHT3X_", "BME280_", "HTU21D_", "", "SCD30_", "BMP280_", "BMP_", "DS18B20_")
+FROM_PASCALS = conversion("pressure", "Pa")
+
+
+def parse(payload: bytes) -> Document:
+    """Lift the list of values into the object, each under its type."""
+    document = parse_object(payload)
+    entries = document.get("sensordatavalues")
+    for entry in entries if isinstance(entries, list) else ():
+        if isinstance(entry, dict):
+            document[str(entry.get("value_type"))] = entry.get("value")
+    return document
+
+
+def translate(document: Document) -> Found:
+    found = renamed(document, {"esp8266id": "station"})
+    for sensor in PM_SENSORS:
+        if pm := renamed(document, {f"{sensor}_{key}": name for key, name in PM_KEYS.items()}):
+            found |= pm | {"basis": "atmospheric" if sensor == "PMS" else None}
+            break
+    for name in ("temperature", "humidity", "pressure"):
+        keys = (prefix + name for prefix in CLIMATE_PREFIXES)
+        found[name] = first_number(document[key] for key in keys if key in document)
+    found["pressure"] = converted(found["pressure"], FROM_PASCALS)
+    return found
+
+
+FORMAT = Format("airrohr/+", translate, parse)

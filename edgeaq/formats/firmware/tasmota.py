@@ -1,0 +1,47 @@
+"""Tasmota's telemetry: a time, a block for each sensor, and the units."""
+
+from edgeaq.formats.format import Format, Found, converted, first_number, renamed
+from edgeaq.formats.payloads import Document
+from edgeaq.units import conversion
+
+# The SPS30 writes an underscore for the dot.
+PM_KEYS = {
+    "PM2.5": "pm25",
+    "PM2_5": "pm25",
+    "CF2.5": "pm25_cf1",
+    "PM10": "pm10",
+    "PM1": "pm1",
+    "PM1_0": "pm1",
+}
+CLIMATE_KEYS = {"Temperature": "temperature", "Humidity": "humidity", "Pressure": "pressure"}
+NOT_THE_AIR = ("ESP32", "ANALOG", "ENERGY")  # the chip, and the thermistor inside a relay
+OTHER_UNITS = [
+    ("temperature", "TempUnit", "F", conversion("temperature", "°F")),
+    ("pressure", "PressureUnit", "mmHg", conversion("pressure", "mmHg")),
+    ("pressure", "PressureUnit", "inHg", conversion("pressure", "inHg")),
+]
+
+
+def translate(document: Document) -> Found:
+    blocks = [
+        block for name, block in document.items() if isinstance(block, dict) and name not in NOT_THE_AIR
+    ]
+    found = renamed(next(filter(_has_pm, blocks), {}), PM_KEYS)
+    if "pm25_cf1" in found:
+        found["basis"] = "atmospheric"
+    # A hygrometer gives temperature and humidity as a pair; one inside a PM sensor runs warm.
+    blocks.sort(key=lambda block: ("Humidity" not in block, _has_pm(block)))
+    for key, name in CLIMATE_KEYS.items():
+        found[name] = first_number(block[key] for block in blocks if key in block)
+    for name, unit_key, unit, to_own_unit in OTHER_UNITS:
+        if document.get(unit_key) == unit:
+            found[name] = converted(found[name], to_own_unit)
+    found["time"] = document.get("Epoch", document.get("Time"))
+    return found
+
+
+def _has_pm(block: Document) -> bool:
+    return not PM_KEYS.keys().isdisjoint(block)
+
+
+FORMAT = Format("tele/{station}/SENSOR", translate, skip=r"/(STATE|LWT|INFO\d|RESULT|UPTIME)$")

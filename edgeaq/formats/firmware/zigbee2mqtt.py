@@ -1,0 +1,31 @@
+"""Zigbee2MQTT: a device's whole state, under its friendly name."""
+
+from edgeaq.formats.format import Format, Found, renamed, unless_negative
+from edgeaq.formats.payloads import Document, parse_object
+
+# Gases are left to a field mapping, since their unit depends on the device.
+PM_KEYS = ("pm25", "pm10", "pm1")
+OTHER_KEYS = {
+    "temperature": "temperature",
+    "humidity": "humidity",
+    "pressure": "pressure",
+    "last_seen": "time",
+}
+
+
+def parse(payload: bytes) -> Document:
+    """Buttons and the like publish plain words in the same tree, which are no fault."""
+    return parse_object(payload) if payload.lstrip().startswith(b"{") else {}
+
+
+def translate(document: Document) -> Found:
+    return {name: unless_negative(document.get(name)) for name in PM_KEYS} | renamed(document, OTHER_KEYS)
+
+
+FORMAT = Format(
+    "zigbee2mqtt/{station}",
+    translate,
+    parse,
+    skip=r"^[^/]+/bridge(/|$)|/(set|get)(/|$)|/availability$",
+    slashes_in_station=True,
+)

@@ -1,0 +1,94 @@
+"""Reads the JSON, numbers and time stamps in a payload, which may hold any bytes."""
+
+import re
+from datetime import datetime
+from math import isfinite
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from pydantic_core import from_json
+
+from edgeaq.errors import BadMessage
+
+MAX_BYTES = 64 * 1024  # nesting is limited by the JSON parser, to 200 levels
+
+# Clocks that were never set count up from 1970, or from 2000 on most clock chips.
+EARLIEST = 978_307_200  # 2001
+LATEST = 4_102_444_800  # 2100
+
+Document = dict[str, Any]
+
+# Firmware that builds JSON with printf writes bare nan, inf or ovf, and leaves commas dangling.
+_STRING_OR_SLIP = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(-?\b(?:nan|inf|ovf)\b)|,(?=\s*+[,}\]])', re.I | re.S)
+
+
+class BadStamp(Exception):
+    """A time stamp that is unreadable, or from a clock that was never set."""
+
+
+def check_size(payload: bytes) -> None:
+    if len(payload) > MAX_BYTES:
+        raise BadMessage(f"the payload is larger than the limit of {MAX_BYTES // 1024} KiB")
+
+
+def parse_json(payload: bytes) -> Any:
+    try:
+        return from_json(payload, cache_strings="keys")
+    except ValueError:
+        mended = _STRING_OR_SLIP.sub(_mend, payload.decode(errors="replace"))
+    try:
+        return from_json(mended)
+    except ValueError as error:
+        raise BadMessage(f"the payload is not JSON: {error}") from None
+
+
+def _mend(match: re.Match[str]) -> str:
+    return match[1] or ("NaN" if match[2] else "")
+
+
+def parse_object(payload: bytes) -> Document:
+    document = parse_json(payload)
+    if type(document) is not dict:
+        raise BadMessage("the payload is not a JSON object; for one value a topic, put {field} in the topic")
+    return document
+
+
+def number(raw: Any) -> float | None:
+    """A finite number, which firmware may send as text. A boolean is none."""
+    if type(raw) not in (float, int, str):
+        return None
+    try:
+        value = float(raw)
+    except (ValueError, OverflowError):
+        return None
+    return value if isfinite(value) else None
+
+
+def parse_stamp(stamp: Any, zone: ZoneInfo | None) -> float | None:
+    """Seconds since 1970 from ISO 8601 or a Unix time. None for a local time that `zone` cannot place."""
+    try:
+        # Ten characters are a date with no time, and a string of digits can pass for a compact date.
+        if len(stamp) <= 10 or stamp.isdigit():
+            return _unix_time(stamp)
+        moment = datetime.fromisoformat(stamp)
+    except (TypeError, ValueError, AttributeError):
+        return _unix_time(stamp)
+    if not 2001 <= moment.year < 2100:
+        raise BadStamp
+    if moment.tzinfo:
+        return moment.timestamp()
+    if zone is None:
+        return None
+    first, second = (moment.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1))
+    if first > second:  # an hour that summer time skips: the device keeps another zone
+        raise BadStamp
+    return first if first == second else None  # or else the hour that comes twice in autumn
+
+
+def _unix_time(stamp: Any) -> float:
+    """Over the years that we accept, seconds and their thousandths and so on cannot be confused."""
+    count = number(stamp) or 0.0
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if EARLIEST <= count / per_second < LATEST:
+            return count / per_second
+    raise BadStamp
