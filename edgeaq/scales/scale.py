@@ -13,6 +13,7 @@ from edgeaq.scales.averaging import Hours
 Means = dict[str, dict[str, float]]
 Windows = Mapping[str, tuple[str, ...]]  # by pollutant, its main window first
 
+WINDOW_HOURS = {"1h": 1, "8h": 8, "24h": 24, "nowcast": 12}
 MILLION = 1_000_000
 
 NO_RISK = "Enjoy being outdoors."
@@ -89,18 +90,17 @@ class Scale(ABC):
 
     def daily_mean(self, pollutant: str, window: str, day: Hours, after: Hours) -> float | None:
         """The day's mean, or its highest mean over a shorter window. `after` holds the next day's hours."""
-        if len(averaging.valid(day)) < self.hours_needed:
-            return None
         if window == "24h":
             return averaging.mean(day, self.hours_needed)
+        if len(averaging.valid(day)) < self.hours_needed:
+            return None
         return averaging.highest_8h(day, 1) if window == "8h" else max(averaging.valid(day))
 
     def current_mean(self, window: str, hours: Hours) -> float | None:
         """The mean over the window that ends with the last of these hours."""
         if window == "nowcast":
             return averaging.nowcast(hours)
-        length = int(window.removesuffix("h"))
-        return averaging.mean(hours[-length:], self.needed_in(window))
+        return averaging.mean(hours[-WINDOW_HOURS[window] :], self.needed_in(window))
 
     def needed_in(self, window: str) -> int:
         return {"1h": 1, "8h": averaging.NEEDED_OF_8, "24h": self.hours_needed, "nowcast": 2}[window]
