@@ -8,7 +8,7 @@ Each operation is one node, and the daemon pays for every node on every reading.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -29,6 +29,7 @@ class Tensor:
     name: str
     scope: Any  # skl2onnx's source of unique names
     container: Any  # and its list of nodes
+    precision: type[np.floating] = np.float32  # of the constants that it is combined with
 
     __array_ufunc__ = None  # makes `array * tensor` come here
 
@@ -40,6 +41,15 @@ class Tensor:
         """`self @ matrix + offset`. A vector stands for a matrix of one column."""
         matrix = np.asarray(matrix, float)
         return self.apply("Gemm", matrix.reshape(len(matrix), -1), _real(offset))
+
+    def cast(self, precision: type[np.floating]) -> "Tensor":
+        """Change precision. A graph must end in float32."""
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(precision))
+        return replace(self.apply("Cast", to=kind), precision=precision)
+
+    def sum(self) -> "Tensor":
+        """Each row's total, as one column."""
+        return self.apply("ReduceSum", [1])
 
     def clip(self, low: ArrayLike, high: ArrayLike) -> "Tensor":
         if np.ndim(low) == np.ndim(high) == 0:
@@ -84,11 +94,11 @@ class Tensor:
         output = self.scope.get_unique_variable_name(operator.lower())
         name = self.scope.get_unique_operator_name(operator)
         self.container.add_node(operator, inputs, output, op_version=OPSET, name=name, **attributes)
-        return Tensor(output, self.scope, self.container)
+        return replace(self, name=output)
 
     def _constant(self, values: ArrayLike) -> str:
         array = np.asarray(values)
-        array = array.astype({"f": np.float32, "b": np.bool_}.get(array.dtype.kind, np.int64))
+        array = array.astype({"f": self.precision, "b": np.bool_}.get(array.dtype.kind, np.int64))
         name = self.scope.get_unique_variable_name("constant")
         kind = helper.np_dtype_to_tensor_dtype(array.dtype)
         self.container.add_initializer(name, kind, list(array.shape), array.ravel())

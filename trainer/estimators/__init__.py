@@ -1,1 +1,14 @@
-"""edgeaq's models, as scikit-learn estimators."""
+"""edgeaq's models, as scikit-learn estimators. Importing one registers its skl2onnx converter."""
+
+from trainer.estimators.bp import BFGSBPClassifier, BPClassifier, BPRegressor, GABPRegressor
+from trainer.estimators.fuzzy import FuzzyNetworkClassifier
+from trainer.estimators.svm import PSOSVMClassifier
+
+__all__ = [
+    "BFGSBPClassifier",
+    "BPClassifier",
+    "BPRegressor",
+    "FuzzyNetworkClassifier",
+    "GABPRegressor",
+    "PSOSVMClassifier",
+]

@@ -1,4 +1,4 @@
-"""A real-coded genetic algorithm, with the default operators of GAOT (Houck, Joines and Kay, 1995)."""
+"""A real-coded genetic algorithm, with the usual operators of the GAOT toolbox."""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 # From candidates, one a row, to the cost of each. Lower is better.
 Objective = Callable[[np.ndarray], np.ndarray]
-Seed = int | np.random.Generator | np.random.RandomState | None
+Seed = int | np.random.Generator | None
 
 
 class Search(NamedTuple):

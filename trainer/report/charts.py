@@ -24,6 +24,7 @@ STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.edgecolor": "#9aa5b1",
     "axes.grid": True,
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "date.converter": "concise",
@@ -57,10 +58,10 @@ class Chart(ABC):
     def image(self) -> str:
         """The chart as an SVG in a data URL."""
         # Imported here, since matplotlib is slow to load and many users of a report never draw it.
-        from matplotlib import cycler, style
+        from matplotlib import style
         from matplotlib.figure import Figure
 
-        with style.context(["default", STYLE | {"axes.prop_cycle": cycler(color=COLOURS)}]):
+        with style.context(["default", STYLE]):
             figure = Figure(figsize=(9.4, 3.1) if self.is_wide else (4.5, 3.4), layout="constrained")
             axes = figure.add_subplot(xlabel=self.x_label, ylabel=self.y_label)
             self.draw(axes)
@@ -191,3 +192,17 @@ class Confusion(Chart):
 
     def figures(self) -> dict[str, Any]:
         return {"labels": self.labels, "counts": self.counts}
+
+
+def convergence(curves: Mapping[str, np.ndarray]) -> list[Curves]:
+    """A chart for each stage of training, from an estimator's `curves_`."""
+    return [
+        Curves(
+            f"Convergence: {stage}",
+            {stage: (np.arange(np.size(costs)), np.round(costs, 6))},
+            log_y=bool(np.max(costs) > 10 * np.min(costs) > 0),
+            x_label="step",
+            y_label="cost",
+        )
+        for stage, costs in curves.items()
+    ]

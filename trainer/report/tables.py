@@ -34,10 +34,12 @@ class Grid:
         """The table in aligned plain text."""
         lines = [list(self.columns), *self.cells]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        aligners = [str.rjust if numeric else str.ljust for numeric in self.is_numeric]
+        specs = [
+            f"{'>' if right else '<'}{width}" for right, width in zip(self.is_numeric, widths, strict=True)
+        ]
         lines.insert(1, ["-" * width for width in widths])
         return "\n".join(
-            "  ".join(align(*cell) for align, *cell in zip(aligners, line, widths, strict=True)).rstrip()
+            "  ".join(f"{cell:{spec}}" for cell, spec in zip(line, specs, strict=True)).rstrip()
             for line in lines
         )
 
