@@ -1,5 +1,6 @@
 """Converts other units to those of `edgeaq.quantities`."""
 
+from functools import lru_cache
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -37,6 +38,7 @@ _OTHER_UNITS = {
 }
 
 
+@lru_cache
 def conversion(quantity: str, unit: str) -> Conversion:
     """What turns a quantity given in `unit` into edgeaq's own unit. `ug/m3` and `F` will do for typing."""
     own = QUANTITIES[quantity].unit

@@ -12,8 +12,9 @@ from edgeaq.errors import BadMessage, UserError
 from edgeaq.formats.fields import FieldMap
 from edgeaq.formats.format import Format, Found
 from edgeaq.formats.patterns import TopicPattern
-from edgeaq.formats.payloads import BadStamp, check_size, number, parse_object, parse_stamp
+from edgeaq.formats.payloads import BadStamp, Document, check_size, number, parse_object, parse_stamp
 from edgeaq.quantities import POLLUTANTS, QUANTITIES, Basis, Reading, Values
+from edgeaq.units import conversion
 
 # Each is a file in the firmware folder.
 FORMATS = (
@@ -28,7 +29,7 @@ FORMATS = (
     "purpleair",
     "tts",
 )
-MAX_NAME = 512  # characters in a topic, or in a station's name
+MAX_TOPIC_LENGTH = 512
 REMEMBERED_TOPICS = 16_384
 
 
@@ -57,11 +58,11 @@ class Decoder:
         fields: Mapping[str, Any] | None = None,
         basis: Basis | None = None,
     ) -> None:
-        self._format = known = load_format(format)
-        self._default = TopicPattern(known.topic, known.slashes_in_station)
-        self.pattern = self._default if topic is None else TopicPattern(topic, known.slashes_in_station)
+        known = load_format(format)
+        self.pattern = TopicPattern(known.topic if topic is None else topic, known.slashes_in_station)
         self.subscriptions = [self.pattern.subscription]
-        self._parse, self._translate = known.parse, known.translate
+        self._parse, self._translate, self._units = known.parse, known.translate, known.units
+        self._layout = re.compile(known.layout, re.S)
         self._zone = device_zone
         self._fields = FieldMap(fields) if fields else None
         self._basis = basis
@@ -72,16 +73,17 @@ class Decoder:
         route = self._route(topic)
         if route is None or not payload:
             return None
-        check_size(payload)
         station, is_named, field = route
-        document = self._parse(payload) if field is None else {field: payload.decode(errors="replace")}
-        if self._fields is None:
-            found = self._translate(document)
+        document = self._document(payload, field)
+        units = self._units(document) if self._units else {}
+        if self._fields:
+            found = self._fields.translate(document, self._translate, units)
         else:
-            mapped = self._fields.take(document)
-            found = self._fields.unmapped(self._translate(document)) | mapped
+            found = self._translate(document)
         if "pm25" not in found and field is None:
             _derive_pm25(found)
+        if units:
+            _convert(found, units)
         flags: list[str] = []
         values = _numbers(found, flags)
         if not values and not flags:
@@ -93,32 +95,38 @@ class Decoder:
             except BadStamp:
                 time = None
                 flags.append("bad_clock")
-        if not is_named:
-            station = _station_id(found.get("station")) or station
+        if not is_named and type(own_id := found.get("station")) in (str, int):
+            station = str(own_id) or station
         basis = found.get("basis")
         if basis is None or basis not in ("atmospheric", "cf1"):
             basis = self._basis
         return Reading(station, time, values, basis, flags)
 
+    def document(self, topic: str, payload: bytes) -> Document:
+        """The keys and values to which a field mapping refers."""
+        route = self._route(topic)
+        return self._document(payload, route.field) if route and payload else {}
+
+    def _document(self, payload: bytes, field: str | None) -> Document:
+        check_size(payload)
+        return self._parse(payload) if field is None else {field: payload.decode(errors="replace")}
+
     def _find_route(self, topic: str) -> Route | None:
+        if len(topic) > MAX_TOPIC_LENGTH:
+            raise BadMessage(f"the topic is longer than the limit of {MAX_TOPIC_LENGTH} characters")
         match = self.pattern.match(topic)
-        if len(topic) > MAX_NAME:
-            raise BadMessage(f"the topic has {len(topic)} characters, and the limit is {MAX_NAME}")
-        if not match or (self._format.skip and re.search(self._format.skip, topic)):
+        if not match:
             return None
         named = match.groupdict()
-        field, wildcards = named.get("field"), list(match.groups(""))
-        levels = topic.split("/")
-        if field is None and (level := self._format.field_level) is not None:
-            field, levels = levels[level], levels[:level]
-        if "station" in named:
-            return Route(named["station"], not (self._fields and "station" in self._fields.names), field)
-        if (usual := self._default.match(topic)) and "station" in usual.groupdict():
-            return Route(usual["station"], False, field)
-        # The station is what varies in the topic or, where nothing but the field does, the topic itself.
-        varying = [level for level in levels if level != field and level in "/".join(wildcards).split("/")]
-        station = "/".join(varying) or "/".join(level for level in levels if level != field)
-        return Route(station or "station", False, field)
+        if "field" in named:
+            before, after = match.string[: match.start("field")], match.string[match.end("field") :]
+            parts = {"station": (before.rstrip("/") + after).strip("/") or "station"} | named
+        elif usual := self._layout.fullmatch(topic):
+            parts = {"station": topic} | usual.groupdict() | named
+        else:
+            return None
+        is_named = "station" in named and not (self._fields and "station" in self._fields.names)
+        return Route(parts["station"], is_named, parts.get("field"))
 
 
 def decode_reference(payload: bytes) -> tuple[float, Values]:
@@ -163,9 +171,7 @@ def _derive_pm25(found: Found) -> None:
         found.update(pm25=found["pm25_cf1"], basis="cf1")
 
 
-def _station_id(raw: Any) -> str | None:
-    if type(raw) not in (str, int):
-        return None
-    if len(str(raw)) > MAX_NAME:
-        raise BadMessage(f"the station's name is longer than {MAX_NAME} characters")
-    return str(raw)
+def _convert(found: Found, units: dict[str, str]) -> None:
+    for name, unit in units.items():
+        if (value := number(found.get(name))) is not None:
+            found[name] = round(conversion(name, unit)(value), 6)

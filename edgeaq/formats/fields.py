@@ -1,13 +1,13 @@
 """A user's field mapping, such as `{"BME280.Temperature": "temperature °F", "ts": "time"}`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from edgeaq.errors import UserError
-from edgeaq.formats.format import Found, converted
-from edgeaq.formats.payloads import Document
+from edgeaq.formats.format import Found
+from edgeaq.formats.payloads import Document, by_position
 from edgeaq.quantities import QUANTITIES
-from edgeaq.units import Conversion, conversion
+from edgeaq.units import conversion
 
 NAMES = (*QUANTITIES, "time", "station")
 _FROM_THE_PM25_SENSOR = ("pm25_cf1", "pm25_a", "pm25_b", "basis")
@@ -22,17 +22,18 @@ class FieldMap:
         self.names = {name for name, _ in self._meanings.values()}
         self._replaced = self.names.union(_FROM_THE_PM25_SENSOR if "pm25" in self.names else ())
 
-    def take(self, document: Document) -> Found:
-        """Remove the mapped keys from a document, and return their values. Of several, the first counts."""
+    def translate(
+        self, document: Document, usual: Callable[[Document], Found], units: dict[str, str]
+    ) -> Found:
+        """Of several keys for a quantity, the first with a value counts. Its unit is put in `units`."""
         found: Found = {}
         for path, (name, unit) in self._meanings.items():
             raw = _take(document, path)
             if raw is not _ABSENT and found.get(name) is None:
-                found[name] = raw if unit is None else converted(raw, unit)
-        return found
-
-    def unmapped(self, found: Found) -> Found:
-        return {name: raw for name, raw in found.items() if name not in self._replaced}
+                found[name] = raw
+                if unit and raw is not None:
+                    units[name] = unit
+        return {name: raw for name, raw in usual(document).items() if name not in self._replaced} | found
 
 
 def _flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -44,20 +45,22 @@ def _flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield prefix + key, value
 
 
-def _meaning(path: str, text: Any) -> tuple[str, Conversion | None]:
+def _meaning(path: str, text: Any) -> tuple[str, str]:
     name, _, unit = str(text).strip().partition(" ")
     if name not in NAMES or (unit and name not in QUANTITIES):
         raise UserError(
             f"the field {path!r} cannot be read as {text!r}: put the device's key on the left, and on the"
             f' right one of {", ".join(NAMES)}; a unit may follow, as in "temperature °F"'
         )
-    return name, conversion(name, unit) if unit else None
+    if unit:
+        conversion(name, unit)  # refuses an unknown one now, not at the first message
+    return name, unit
 
 
 def _take(node: Any, path: str) -> Any:
-    """Follow the keys that are there, so the dot in `PMS5003.PM2.5` needs no escape. Lists count from 0."""
+    """Remove a value. The path follows the keys that are there, so `PMS5003.PM2.5` needs no escape."""
     if isinstance(node, list):
-        node = {str(position): item for position, item in enumerate(node)}
+        node = by_position(node)
     if not isinstance(node, dict):
         return _ABSENT
     if path in node:

@@ -4,31 +4,29 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from edgeaq.formats.payloads import Document, number, parse_object
-from edgeaq.units import Conversion
 
-# A message under edgeaq's names and in its units: the quantities, "time", "station" and "basis".
+# A message under edgeaq's names: the quantities, "time", "station" and "basis".
 # Its values are as they came, and may be anything. The decoder judges them; None stands for no value.
 Found = dict[str, Any]
 
 
 class Format(NamedTuple):
-    topic: str  # the firmware's default
+    """One firmware. Only the first two are always needed."""
+
+    topic: str  # its default
     translate: Callable[[Document], Found]
     parse: Callable[[bytes], Document] = parse_object  # a user's field mapping refers to what this returns
-    skip: str | None = None  # a regular expression, found in those topics that hold no reading
-    field_level: int | None = None  # for one bare value a message: the level of the topic that names it
+    units: Callable[[Document], dict[str, str]] | None = None  # by quantity, where they are not edgeaq's
+    # A regular expression for its topics; others hold no reading. `station` serves where nothing else names
+    # one, and `field` says that the payload is one bare value, and names it.
+    layout: str = "(?P<station>.+)"
     slashes_in_station: bool = False
+    sign: bytes = b""  # in its payloads, if `discover` could take another format's for them
 
 
 def renamed(document: Document, keys: Mapping[str, str]) -> Found:
     """The values of `keys`, under the names that they map to."""
     return {name: document[key] for key, name in keys.items() if key in document}
-
-
-def converted(raw: Any, conversion: Conversion) -> Any:
-    """A number in edgeaq's unit. What is no number is left for the decoder to flag."""
-    value = number(raw)
-    return raw if value is None else round(conversion(value), 6)
 
 
 def unless_negative(raw: Any) -> Any:

@@ -14,9 +14,9 @@ class TopicPattern:
         for position, level in enumerate(levels, 1):
             is_last = position == len(levels)
             if level == "+":
-                mqtt, expression = "+", "/([^/]*)"
+                mqtt, expression = "+", "/[^/]*"
             elif is_last and level == "#":
-                mqtt, expression = "#", "(?:/(.*))?"
+                mqtt, expression = "#", "(?:/.*)?"
             elif is_last and level == "{station}" and slashes_in_station:
                 mqtt, expression = "#", "/(?P<station>.+)"
             elif (parts := _LEVEL.fullmatch(level)) and parts[2] and pattern.count(f"{{{parts[2]}}}") == 1:
@@ -34,5 +34,5 @@ class TopicPattern:
         self._expression = re.compile("".join(expressions), re.S)
 
     def match(self, topic: str) -> re.Match[str] | None:
-        """Its groups are what the wildcards and placeholders matched."""
+        """Its groups are the placeholders. Its string has a slash before each level, the first too."""
         return self._expression.fullmatch("/" + topic)

@@ -53,6 +53,11 @@ def parse_object(payload: bytes) -> Document:
     return document
 
 
+def by_position(items: list[Any]) -> Document:
+    """A list as field mappings see it."""
+    return {str(position): item for position, item in enumerate(items)}
+
+
 def number(raw: Any) -> float | None:
     """A finite number, which firmware may send as text. A boolean is none."""
     if type(raw) not in (float, int, str):

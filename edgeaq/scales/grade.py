@@ -18,7 +18,7 @@ class Grade(TypedDict):
     level: int | None
     """From 1 to 6."""
     category: str | None
-    category_en: str | None
+    category_english: str | None
     colour: str | None
     advice: str | None
     primary: list[str]
@@ -34,7 +34,7 @@ def grade(scale: Scale, index: Index | None) -> Grade:
         "aqi": index.value if index and index.is_aqi else None,
         "level": index.level if index else None,
         "category": category.name if category else None,
-        "category_en": category.english if category else None,
+        "category_english": category.english if category else None,
         "colour": category.colour if category else None,
         "advice": category.advice if category else None,
         "primary": index.primary if index else [],

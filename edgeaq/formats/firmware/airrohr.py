@@ -1,14 +1,12 @@
 """sensor.community's airrohr, bridged from HTTP: its push to a custom API, or its `/data.json`."""
 
-from edgeaq.formats.format import Format, Found, converted, first_number, renamed
+from edgeaq.formats.format import Format, Found, first_number, renamed
 from edgeaq.formats.payloads import Document, parse_object
-from edgeaq.units import conversion
 
 PM_SENSORS = ("SDS", "PMS", "SPS30", "HPM", "NPM", "IPS", "SEN5X")  # P1 and P2 with no prefix are counts
 PM_KEYS = {"P2": "pm25", "P1": "pm10", "P0": "pm1"}
 # Best first. The DHT22's values have no prefix.
 CLIMATE_PREFIXES = ("SHT3X_", "BME280_", "HTU21D_", "", "SCD30_", "BMP280_", "BMP_", "DS18B20_")
-FROM_PASCALS = conversion("pressure", "Pa")
 
 
 def parse(payload: bytes) -> Document:
@@ -30,8 +28,9 @@ def translate(document: Document) -> Found:
     for name in ("temperature", "humidity", "pressure"):
         keys = (prefix + name for prefix in CLIMATE_PREFIXES)
         found[name] = first_number(document[key] for key in keys if key in document)
-    found["pressure"] = converted(found["pressure"], FROM_PASCALS)
     return found
 
 
-FORMAT = Format("airrohr/+", translate, parse)
+FORMAT = Format(
+    "airrohr/+", translate, parse, units=lambda _: {"pressure": "Pa"}, layout="(?:airrohr/)?(?P<station>.+)"
+)

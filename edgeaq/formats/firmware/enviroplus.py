@@ -1,8 +1,7 @@
 """Pimoroni's `mqtt-all.py` for the Enviro+. Its gas values are resistances, not concentrations."""
 
-from edgeaq.formats.format import Format, Found, converted, renamed
+from edgeaq.formats.format import Format, Found, renamed
 from edgeaq.formats.payloads import Document
-from edgeaq.units import conversion
 
 KEYS = {
     "pm25": "pm25_cf1",
@@ -10,13 +9,13 @@ KEYS = {
     "pm1": "pm1",
     "temperature": "temperature",
     "humidity": "humidity",
+    "pressure": "pressure",
     "serial": "station",
 }
-FROM_PASCALS = conversion("pressure", "Pa")
 
 
 def translate(document: Document) -> Found:
-    return renamed(document, KEYS) | {"pressure": converted(document.get("pressure"), FROM_PASCALS)}
+    return renamed(document, KEYS)
 
 
-FORMAT = Format("enviroplus", translate)
+FORMAT = Format("enviroplus", translate, units=lambda _: {"pressure": "Pa"}, sign=b'"oxidised"')

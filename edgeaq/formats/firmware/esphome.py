@@ -29,4 +29,4 @@ def translate(document: Document) -> Found:
     return {match.lastgroup: raw for match, raw in matches if match and match.lastgroup}
 
 
-FORMAT = Format("{station}/sensor/+/state", translate, skip=r"(?<!/state)$", field_level=-2)
+FORMAT = Format("{station}/sensor/+/state", translate, layout="(?P<station>.+)/sensor/(?P<field>[^/]+)/state")

@@ -2,4 +2,4 @@
 
 from edgeaq.formats.format import Format
 
-FORMAT = Format("sensors/{station}", lambda document: document)
+FORMAT = Format("sensors/{station}", lambda document: document, layout="(?:sensors/)?(?P<station>.+)")

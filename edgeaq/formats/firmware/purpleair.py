@@ -5,13 +5,11 @@ Temperature and humidity are those inside the housing. They stay so, since corre
 
 from typing import Any
 
-from edgeaq.formats.format import Format, Found, converted, first_number, renamed
+from edgeaq.formats.format import Format, Found, first_number, renamed
 from edgeaq.formats.payloads import Document, number
-from edgeaq.units import conversion
 
 PM_KEYS = {"pm2_5_atm": "pm25", "pm2_5_cf_1": "pm25_cf1", "pm10_0_atm": "pm10", "pm1_0_atm": "pm1"}
 CLIMATE_KEYS = {"current_temp_f": "temperature", "current_humidity": "humidity", "pressure": "pressure"}
-FROM_FAHRENHEIT = conversion("temperature", "°F")
 
 
 def translate(document: Document) -> Found:
@@ -22,7 +20,6 @@ def translate(document: Document) -> Found:
         found |= renamed(document, {"pm2_5_atm": "pm25_a", "pm2_5_atm_b": "pm25_b"})
     for key, name in CLIMATE_KEYS.items():
         found[name] = first_number(document[twin] for twin in (key, f"{key}_680") if twin in document)
-    found["temperature"] = converted(found["temperature"], FROM_FAHRENHEIT)
     if "DateTime" in document:  # such as 2026/03/14T08:05:00z
         found["time"] = str(document["DateTime"]).replace("/", "-").upper()
     return found
@@ -33,4 +30,6 @@ def _mean(channel_a: Any, channel_b: Any) -> Any:
     return first_number((channel_b, channel_a)) if a is None or b is None else round((a + b) / 2, 6)
 
 
-FORMAT = Format("purpleair/+", translate)
+FORMAT = Format(
+    "purpleair/+", translate, units=lambda _: {"temperature": "°F"}, layout="(?:purpleair/)?(?P<station>.+)"
+)

@@ -17,4 +17,8 @@ def translate(document: Document) -> Found:
     return renamed(document, KEYS) | {"basis": "atmospheric"}
 
 
-FORMAT = Format("homie/{station}/+/+", translate, skip=r"^[^/]*$|/(\$[^/]*|unit|sensor|set)$", field_level=-2)
+FORMAT = Format(
+    "homie/{station}/+/+",
+    translate,
+    layout="(?:homie/)?(?P<station>.+)/(?P<field>[^/]+)/(?!unit$|sensor$|set$)[^/$]+",
+)

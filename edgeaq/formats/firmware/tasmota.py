@@ -1,8 +1,7 @@
 """Tasmota's telemetry: a time, a block for each sensor, and the units."""
 
-from edgeaq.formats.format import Format, Found, converted, first_number, renamed
+from edgeaq.formats.format import Format, Found, first_number, renamed
 from edgeaq.formats.payloads import Document
-from edgeaq.units import conversion
 
 # The SPS30 writes an underscore for the dot.
 PM_KEYS = {
@@ -15,11 +14,8 @@ PM_KEYS = {
 }
 CLIMATE_KEYS = {"Temperature": "temperature", "Humidity": "humidity", "Pressure": "pressure"}
 NOT_THE_AIR = ("ESP32", "ANALOG", "ENERGY")  # the chip, and the thermistor inside a relay
-OTHER_UNITS = [
-    ("temperature", "TempUnit", "F", conversion("temperature", "°F")),
-    ("pressure", "PressureUnit", "mmHg", conversion("pressure", "mmHg")),
-    ("pressure", "PressureUnit", "inHg", conversion("pressure", "inHg")),
-]
+UNIT_KEYS = {"TempUnit": "temperature", "PressureUnit": "pressure"}
+OTHER_UNITS = {"temperature": ("F",), "pressure": ("mmHg", "inHg")}
 
 
 def translate(document: Document) -> Found:
@@ -33,15 +29,21 @@ def translate(document: Document) -> Found:
     blocks.sort(key=lambda block: ("Humidity" not in block, _has_pm(block)))
     for key, name in CLIMATE_KEYS.items():
         found[name] = first_number(block[key] for block in blocks if key in block)
-    for name, unit_key, unit, to_own_unit in OTHER_UNITS:
-        if document.get(unit_key) == unit:
-            found[name] = converted(found[name], to_own_unit)
     found["time"] = document.get("Epoch", document.get("Time"))
     return found
+
+
+def units(document: Document) -> dict[str, str]:
+    return {name: unit for name, unit in renamed(document, UNIT_KEYS).items() if unit in OTHER_UNITS[name]}
 
 
 def _has_pm(block: Document) -> bool:
     return not PM_KEYS.keys().isdisjoint(block)
 
 
-FORMAT = Format("tele/{station}/SENSOR", translate, skip=r"/(STATE|LWT|INFO\d|RESULT|UPTIME)$")
+FORMAT = Format(
+    "tele/{station}/SENSOR",
+    translate,
+    units=units,
+    layout="(?!.*/(?:LWT|STATE)$)(?:tele/)?(?P<station>.+?)(?:/tele)?(?:/SENSOR)?",
+)

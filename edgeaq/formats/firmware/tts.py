@@ -2,7 +2,7 @@
 
 from edgeaq.errors import BadMessage
 from edgeaq.formats.format import Format, Found, nested, renamed
-from edgeaq.formats.payloads import Document, parse_object
+from edgeaq.formats.payloads import Document, by_position, parse_object
 from edgeaq.quantities import QUANTITIES
 
 KEYS = {name: name for name in QUANTITIES} | {"received_at": "time", "device_id": "station"}
@@ -15,10 +15,7 @@ def parse(payload: bytes) -> Document:
     decoded = uplink.get("decoded_payload")
     if decoded is None and "frm_payload" in uplink:
         raise BadMessage("the uplink is not decoded: give the application an uplink payload formatter")
-    if isinstance(decoded, list):
-        values = {str(position): item for position, item in enumerate(decoded)}
-    else:
-        values = nested(uplink, "decoded_payload")
+    values = by_position(decoded) if isinstance(decoded, list) else nested(uplink, "decoded_payload")
     device_id = nested(envelope, "end_device_ids").get("device_id")
     return values | {"received_at": envelope.get("received_at"), "device_id": device_id}
 
@@ -27,4 +24,4 @@ def translate(document: Document) -> Found:
     return renamed(document, KEYS)
 
 
-FORMAT = Format("v3/+/devices/{station}/up", translate, parse, skip=r"(?<!/up)$")
+FORMAT = Format("v3/+/devices/{station}/up", translate, parse, layout=".*/up")

@@ -26,6 +26,7 @@ FORMAT = Format(
     "zigbee2mqtt/{station}",
     translate,
     parse,
-    skip=r"^[^/]+/bridge(/|$)|/(set|get)(/|$)|/availability$",
+    layout="(?![^/]+/bridge(?:/|$)|.*/[sg]et(?:/|$)|.*/availability$)[^/]+/(?P<station>.+)",
     slashes_in_station=True,
+    sign=b'"linkquality"',
 )
