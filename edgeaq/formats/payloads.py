@@ -75,7 +75,7 @@ def parse_stamp(stamp: Any, zone: ZoneInfo | None) -> float | None:
         # Ten characters are a date with no time, and a string of digits can pass for a compact date.
         if len(stamp) <= 10 or stamp.isdigit():
             return _unix_time(stamp)
-        moment = datetime.fromisoformat(stamp)
+        moment = datetime.fromisoformat(stamp.upper())
     except (TypeError, ValueError, AttributeError):
         return _unix_time(stamp)
     if not 2001 <= moment.year < 2100:

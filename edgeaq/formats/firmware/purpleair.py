@@ -21,7 +21,7 @@ def translate(document: Document) -> Found:
     for key, name in CLIMATE_KEYS.items():
         found[name] = first_number(document[twin] for twin in (key, f"{key}_680") if twin in document)
     if "DateTime" in document:  # such as 2026/03/14T08:05:00z
-        found["time"] = str(document["DateTime"]).replace("/", "-").upper()
+        found["time"] = str(document["DateTime"]).replace("/", "-")
     return found
 
 

@@ -46,4 +46,5 @@ FORMAT = Format(
     translate,
     units=units,
     layout="(?!.*/(?:LWT|STATE)$)(?:tele/)?(?P<station>.+?)(?:/tele)?(?:/SENSOR)?",
+    sign=b'"Time"',
 )
