@@ -1,0 +1,27 @@
+"""The classifiers that the papers compare themselves with, each from a seed."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.svm import SVC
+
+from trainer.estimators.bp import BPClassifier
+from trainer.estimators.fuzzy import FuzzyNetworkClassifier
+
+
+def plain_svm(kernel: str = "rbf") -> Pipeline:
+    """With the fixed C and gamma that PSO-SVM sets out to improve on."""
+    return make_pipeline(MinMaxScaler(), SVC(C=100, gamma=10, kernel=kernel))
+
+
+CLASSIFIERS: dict[str, Callable[[int], Any]] = {
+    "logistic regression": lambda seed: make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)),
+    "KNN": lambda seed: make_pipeline(StandardScaler(), KNeighborsClassifier()),
+    "plain BP": lambda seed: BPClassifier(random_state=seed),
+    "SVM": lambda seed: plain_svm(),
+    "plain FNN": lambda seed: FuzzyNetworkClassifier(swarm=None, random_state=seed),
+}
