@@ -1,31 +1,168 @@
-"""Files to tables."""
+"""From the files that a user names to the tables of their stations."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 from edgeaq.errors import UserError
-from edgeaq.quantities import QUANTITIES, WEATHER
+from edgeaq.quantities import WEATHER
+from trainer.tables import stations
+from trainer.tables.joining import join
+from trainer.tables.numbers import decimal_mark, read_numbers, without_codes
 from trainer.tables.options import TableOptions
-from trainer.tables.table import Table
+from trainer.tables.sheet import find_header, parse_sheet
+from trainer.tables.sources import delimited_text
+from trainer.tables.stamps import parse_stamps
+from trainer.tables.table import Account, Table
+from trainer.tables.understanding import File, read_file
+from trainer.tables.vocabulary import is_index, named_quantity, plain
+
+Paths = Sequence[str | Path]
+
+# Headers under which loggers keep PM2.5 without saying so, the likeliest first.
+_MAY_BE_PM25 = (r"conc ?hr\b.*", r"conc\b.*|field ?1|value|pm|dust.*")
 
 
-def read_table(paths: Sequence[str | Path], options: TableOptions, keep_duplicates: bool = False) -> Table:
-    frame = pd.concat(pd.read_csv(path, engine="pyarrow") for path in paths)
-    if "time" not in frame:
-        raise UserError("no time column")
-    frame.index = pd.DatetimeIndex(pd.to_datetime(frame["time"], utc=True), name="time").as_unit("us")
-    frame = frame[[name for name in frame if name.removeprefix("reference_") in QUANTITIES]].astype(float)
-    frame = frame.sort_index(kind="stable") if keep_duplicates else frame.groupby("time").mean()
-    return Table(frame, zone=options.timezone)
+def read_table(paths: Paths, options: TableOptions, keep_duplicates: bool = False) -> Table:
+    """One station's files as one table. `keep_duplicates` keeps every row of PM2.5 that has a time."""
+    first, *others = _units(_read_files(paths, options))
+    if others:
+        raise UserError(
+            f"{first[0].path} and {others[0][0].path} hold PM2.5 of different stations or sensors: "
+            "give the files of one"
+        )
+    return _table(first, keep_duplicates)
 
 
-def read_units(paths: Sequence[str | Path], options: TableOptions) -> list[Table]:
-    return [read_table([path], options) for path in paths]
+def read_units(paths: Paths, options: TableOptions) -> list[Table]:
+    """A table for each sensor. Files are of different sensors if they say so, or overlap and disagree."""
+    return [_table(files, False) for files in _units(_read_files(paths, options))]
+
+
+def _read_files(paths: Paths, options: TableOptions) -> list[File]:
+    files = [read_file(Path(path), options) for path in tqdm(paths, "files", delay=2, leave=False)]
+    for name, header in options.column.items():
+        if header and all(find_header(file.headers, header) is None for file in files):
+            raise UserError(
+                f"{files[0].path}: {options.flag('column', f'{name}={header}')} names no column; "
+                f"there are {', '.join(files[0].headers[:40])}"
+            )
+    has_pm25 = any(name.endswith("pm25") for file in files for frame in file.frames for name in frame)
+    for file in files:
+        suspect = None if has_pm25 or options.column.get("pm25") == "" else _suspected_pm25(file.unread)
+        if suspect or not file.frames:
+            raise UserError(f"{file.path}: {_what_to_name(file.unread, suspect, options)}")
+    return files
+
+
+def _suspected_pm25(headers: list[str]) -> str | None:
+    suspects = [
+        header for pattern in _MAY_BE_PM25 for header in headers if re.fullmatch(pattern, plain(header))
+    ]
+    suspects += [header for header in headers if named_quantity(header) == "pm25" or is_index(header)]
+    return suspects[0] if suspects else None
+
+
+def _what_to_name(unread: list[str], suspect: str | None, options: TableOptions) -> str:
+    if suspect and is_index(suspect):
+        return f"{suspect!r} is an index, and edgeaq needs concentrations: export PM2.5 in µg/m³"
+    if not unread:
+        return "it holds no usable numbers"
+    remedy = options.flag("column", f"pm25={suspect or 'COLUMN'}")
+    return (
+        f"nothing in it is known to be PM2.5: name it, as in {remedy}, and likewise any other quantity; "
+        f"it has {', '.join(unread[:40])}"
+    )
+
+
+def _pm25(file: File) -> pd.Series | None:
+    return next((frame["pm25"] for frame in file.frames if "pm25" in frame), None)
+
+
+def _units(files: list[File]) -> list[list[File]]:
+    """The files of each sensor. Those without PM2.5 serve every sensor, unless they name another's place."""
+    if len(files) == 1:
+        return [files]
+    units: list[list[tuple[File, pd.Series]]] = []
+    shared = []
+    for file in files:
+        pm25 = _pm25(file)
+        if pm25 is None:
+            shared.append(file)
+            continue
+        entry = file, pm25.dropna().groupby(level=0).mean()
+        unit = next((unit for unit in units if not any(_are_rivals(entry, other) for other in unit)), None)
+        if unit is None:
+            units.append([entry])
+        else:
+            unit.append(entry)
+    return [[file for file, _ in unit] + _nearest(unit[0][0], shared) for unit in units] or [shared]
+
+
+def _nearest(file: File, shared: list[File]) -> list[File]:
+    here = [other for other in shared if not stations.differ(file.identity, other.identity, stations.PLACE)]
+    return here or shared
+
+
+def _are_rivals(one: tuple[File, pd.Series], other: tuple[File, pd.Series]) -> bool:
+    (file, ours), (other_file, theirs) = one, other
+    if stations.differ(file.identity, other_file.identity):
+        return True
+    if ours.empty or theirs.empty or ours.index[0] >= theirs.index[-1] or theirs.index[0] >= ours.index[-1]:
+        return False
+    common = ours.index.intersection(theirs.index)
+    if len(common) > 1:  # two downloads from one sensor agree where they overlap
+        return bool(np.isclose(ours[common], theirs[common]).mean() < 0.9)
+    return len(ours.index.floor("h").intersection(theirs.index.floor("h"))) > 0
+
+
+def _table(files: list[File], keep_duplicates: bool) -> Table:
+    leading = [file for file in files if _pm25(file) is not None] or files
+    first = leading[0]
+    for file in files:
+        if file.daily != first.daily and (file.daily or file in leading):
+            daily, finer = (file, first) if file.daily else (first, file)
+            raise UserError(f"{daily.path} has a row a day and {finer.path} has more: give one kind")
+    if len(bases := {file.basis for file in leading} - {None}) > 1:
+        raise UserError("some files have PM2.5 as CF=1 and some as atmospheric: export them all alike")
+    account = Account()
+    for file in files:
+        account.notes += file.account.notes
+        account.dropped += file.account.dropped
+    frame = join([frame for file in files for frame in file.frames], keep_duplicates, account)
+    zones = {file.zone for file in files} - {None}
+    zone = zones.pop() if len(zones) == 1 else None
+    notes = list(dict.fromkeys(account.notes))
+    return Table(frame, next(iter(bases), None), zone, first.daily, notes, dict(account.dropped))
 
 
 def read_outlook(path: str | Path) -> pd.DataFrame:
-    frame = pd.read_csv(path)
-    frame["date"] = pd.to_datetime(frame["date"]).dt.date
-    return frame[["lead", "date", *(name for name in frame if name in WEATHER)]]
+    """`lead`, `date` and the daily means of the weather, under edgeaq's names and in its units."""
+    options, account = TableOptions(), Account()
+    try:
+        sheet = parse_sheet(delimited_text(Path(path), options), account)
+        lead, date = sheet.find("lead"), sheet.find("date")
+        weather = {name: column for name in WEATHER if (column := sheet.find(name)) is not None}
+        if lead is None or date is None or not weather:
+            raise UserError(f"an outlook has the columns lead, date and some of {', '.join(WEATHER)}")
+        sheet = sheet.keep(sheet.cells(lead).to_numpy() != "")
+        days = parse_stamps(sheet.cells(date), "ymd", options, lambda row: sheet.place(row, date)).wall
+        leads = pd.to_numeric(sheet.cells(lead).to_numpy(), errors="coerce")
+        for column, wrong, kind in (
+            (date, np.isnat(days), "a date"),
+            (lead, leads % 1 != 0, "a number of days"),
+        ):
+            if wrong.any():
+                raise UserError(f"{sheet.place(np.argmax(wrong), column)}, which is not {kind}")
+        outlook = pd.DataFrame({"lead": leads.astype(int), "date": pd.DatetimeIndex(days).date})
+        mark = decimal_mark(sheet, weather.values(), options)
+        for name, column in weather.items():
+            numbers = read_numbers(sheet, column, name, mark, options, account)
+            outlook[name] = without_codes(numbers.values, name, name, options, account)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+    return outlook

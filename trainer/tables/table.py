@@ -1,10 +1,16 @@
-"""What the reader hands to the trainer."""
+"""What the reader hands to the trainer, and the account that it keeps on the way."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
-from edgeaq.quantities import Basis
+from edgeaq.quantities import QUANTITIES, Basis
+
+REFERENCE = "reference_"
+COLUMNS = (*QUANTITIES, *(REFERENCE + name for name in QUANTITIES))
+DECIMALS = 4  # of a converted or averaged value: finer than any instrument
 
 
 @dataclass(frozen=True)
@@ -17,3 +23,25 @@ class Table:
     daily: bool = False  # a row per day, indexed by its local midnight
     notes: list[str] = field(default_factory=list)  # how it was read
     dropped: dict[str, int] = field(default_factory=dict)  # counts by reason
+
+
+@dataclass
+class Account:
+    """How files were read, and what was dropped from them."""
+
+    notes: list[str] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+    def drop(self, reason: str, count: int | np.integer) -> None:
+        if count:
+            self.dropped[reason] += int(count)
+
+
+def usual_step(times: pd.DatetimeIndex) -> pd.Timedelta:
+    """The median time between one stamp and the next; zero with fewer than two."""
+    gaps = np.diff(np.sort(times.as_unit("us").asi8))
+    gaps = gaps[gaps > 0]
+    return pd.Timedelta(np.quantile(gaps, 0.5, method="lower") if len(gaps) else 0, unit="us")

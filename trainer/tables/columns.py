@@ -1,0 +1,133 @@
+"""Decides which column holds which quantity, and makes one value of a sensor's channels."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from edgeaq.errors import UserError
+from edgeaq.quantities import Basis
+from trainer.tables.dialects import Dialect
+from trainer.tables.options import DEW_POINT, MEASURED, TableOptions
+from trainer.tables.sheet import find_header
+from trainer.tables.table import COLUMNS, DECIMALS, REFERENCE, Account
+from trainer.tables.units import humidity_from
+from trainer.tables.vocabulary import Meaning, is_index, meaning_of
+
+
+class Slot(NamedTuple):
+    """What one column can hold."""
+
+    name: str  # such as pm25 or reference_pm10
+    basis: Basis | None = None
+    channel: str = ""
+
+    @property
+    def quantity(self) -> str:
+        return self.name.removeprefix(REFERENCE)
+
+    def __str__(self) -> str:
+        details = [self.basis or "", self.channel and f"channel {self.channel.upper()}"]
+        return f"{self.name} ({', '.join(filter(None, details))})" if any(details) else self.name
+
+
+def _slot(meaning: Meaning) -> Slot:
+    basis = meaning.basis if meaning.quantity.startswith("pm") else None
+    return Slot(REFERENCE * meaning.is_reference + meaning.quantity, basis, meaning.channel)
+
+
+def choose_columns(
+    headers: list[str], taken: set[int], dialect: Dialect, options: TableOptions, account: Account
+) -> dict[Slot, int]:
+    """`taken` are the columns with another role, or with nothing in them."""
+    chosen = _named_by_user(headers, options)
+    offers: dict[str, dict[int, Meaning]] = defaultdict(dict)
+    for column, header in enumerate(headers):
+        meaning = meaning_of(dialect.translate(header))
+        if meaning and column not in taken and column not in chosen.values():
+            offers[_slot(meaning).name][column] = meaning
+    for name, meanings in offers.items():
+        if name in options.column or name not in MEASURED:
+            continue
+        least = min(meaning.doubt for meaning in meanings.values())
+        rivals = defaultdict(list)
+        for column, meaning in meanings.items():
+            if meaning.doubt == least and _slot(meaning) not in chosen:
+                rivals[_slot(meaning)].append(column)
+        for slot, columns in rivals.items():
+            columns = [column for column in columns if meanings[column].is_raw] or columns
+            if len(columns) == 1:
+                chosen[slot] = columns[0]
+            else:
+                _report_rivals(name, columns, headers, options, account)
+    return chosen
+
+
+def _named_by_user(headers: list[str], options: TableOptions) -> dict[Slot, int]:
+    chosen = {}
+    for name, header in options.column.items():
+        column = find_header(headers, header) if header and name in MEASURED else None
+        if column is None:
+            continue
+        if is_index(headers[column]) and name not in options.unit:
+            raise UserError(
+                f"column {headers[column]!r} holds an index, and edgeaq needs concentrations; "
+                f"if it does hold those, add {options.flag('unit', f'{name}=ug/m3')}"
+            )
+        slot, said = _slot(meaning_of(name) or Meaning(name)), meaning_of(headers[column])
+        if name == "pm25" and said:
+            slot = slot._replace(basis=said.basis)
+        chosen[slot] = column
+    return chosen
+
+
+def _report_rivals(
+    name: str, columns: list[int], headers: list[str], options: TableOptions, account: Account
+) -> None:
+    first = headers[columns[0]]
+    choice = options.flag("column", f"{name}={first if headers.count(first) == 1 else columns[0] + 1}")
+    doubt = f"{' and '.join(repr(headers[column]) for column in columns[:6])} may each be {name}"
+    if name.endswith("pm25"):
+        raise UserError(f"the columns {doubt}: choose one, as in {choice}")
+    account.note(f"{name}: left out, because {doubt}; choose one, as in {choice}")
+
+
+def combine(columns: dict[Slot, pd.Series], account: Account) -> tuple[pd.DataFrame, Basis | None]:
+    """The tidy columns, from series on one index, and the basis of their pm25."""
+    tidy: dict[str, pd.Series] = {}
+    basis = None
+    for name in dict.fromkeys(slot.name for slot in columns):
+        bases: tuple[Basis | None, ...] = ("atmospheric", None, "cf1")
+        found = {each: channels for each in bases if (channels := _channels(columns, name, each))}
+        best, channels = next(iter(found.items()))
+        tidy[name] = channels[""]
+        if name.endswith("pm25"):
+            tidy |= {f"{name}_{channel}": values for channel, values in channels.items() if channel}
+            if "cf1" in found:
+                tidy[f"{name}_cf1"] = found["cf1"][""]
+        if name == "pm25":
+            basis = best or _basis_beside(tidy["pm25"], tidy.get("pm25_cf1"))
+    if "humidity" not in tidy and tidy.keys() >= {"temperature", DEW_POINT}:
+        tidy["humidity"] = humidity_from(tidy["temperature"], tidy[DEW_POINT])
+        account.note("humidity: computed from temperature and dew point")
+    index = next(iter(columns.values())).index
+    values = {name: tidy[name].to_numpy() for name in COLUMNS if name in tidy}
+    return pd.DataFrame(values, index, copy=False), basis
+
+
+def _channels(columns: dict[Slot, pd.Series], name: str, basis: Basis | None) -> dict[str, pd.Series]:
+    """Values by channel; "" is the sensor as a whole."""
+    found = {slot.channel: values for slot, values in columns.items() if slot[:2] == (name, basis)}
+    if basis and found.keys() == {"", "b"}:  # PurpleAir's SD card gives channel A no suffix
+        found["a"] = found.pop("")
+    if found and "" not in found:
+        both = pd.DataFrame({channel: values.to_numpy() for channel, values in found.items()})
+        found[""] = both.mean(axis=1).round(DECIMALS).set_axis(next(iter(found.values())).index)
+    return found
+
+
+def _basis_beside(pm25: pd.Series, pm25_cf1: pd.Series | None) -> Basis | None:
+    if pm25_cf1 is None:
+        return None
+    return "cf1" if np.array_equal(pm25, pm25_cf1, equal_nan=True) else "atmospheric"

@@ -1,0 +1,125 @@
+"""A wide table has a column for each quantity, a long one has rows. Both are seen here as named series."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeaq.errors import UserError
+from trainer.tables.dialects import Dialect
+from trainer.tables.options import TableOptions
+from trainer.tables.sheet import Sheet, distinct, each
+from trainer.tables.vocabulary import has_word, meaning_of, named_quantity, plain
+
+MAX_PARAMETERS = 500  # a column with more different names is not one of parameters
+
+# In order of preference.
+_PARAMETER = (
+    "parameter name|entity id|field",
+    "param(eter)?|(air )?pollutant( id)?|variable|quantity|species?|component|metric|污染物|指标|监测项目",
+    "measurement|(value |sensor )?type|name|key|topic",
+)
+_VALUE = (
+    r"raw conc\.?|sample measurement",
+    r"(value|state|conc(entration|\.)?|arithmetic mean|浓度|数值|监测值)( ?\(.*\)| [um]g/m3)?",
+)
+_UNIT = (r"(conc\.? )?units?( of measure(ment)?)?|单位",)
+_VERDICT = "qc( name| flag)?|status|validity|flags?|quality"
+_REJECTED = "invalid|missing|suspect|bad|error|fault|无效"
+
+
+class Series(NamedTuple):
+    header: str
+    column: int
+    rows: np.ndarray | None = None  # a mask; None for all
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a table names its parameters and units and keeps its values. All None for a wide one."""
+
+    parameter: int | None = None
+    value: int | None = None
+    unit: int | None = None
+
+    def series_of_row(self, sheet: Sheet) -> np.ndarray:
+        if self.parameter is None:
+            return np.zeros(len(sheet.lines), int)
+        return distinct(sheet.cells(self.parameter))[1]
+
+    def series(self, sheet: Sheet) -> list[Series]:
+        if self.parameter is None or self.value is None:
+            return [Series(header, column) for column, header in enumerate(sheet.headers)]
+        names, codes = distinct(sheet.cells(self.parameter))
+        return [Series(name, self.value, codes == code) for code, name in enumerate(names)]
+
+    def sheet_of(self, series: Series, sheet: Sheet) -> Sheet:
+        """The series' rows, with its name over its values."""
+        if series.rows is None:
+            return sheet
+        headers = [series.header if n == series.column else name for n, name in enumerate(sheet.headers)]
+        return replace(sheet.keep(series.rows), headers=headers)
+
+    def stated_unit(self, series: Series, own: Sheet) -> str:
+        """The text in the series' column of units. In a wide table that is the next one, if any."""
+        column = self.unit
+        if series.rows is None:
+            column = series.column + 1
+            if column == len(own.headers) or not has_word("units?|单位", plain(own.headers[column])):
+                return ""
+        if column is None:
+            return ""
+        units, codes = distinct(own.cells(column))
+        named = [unit for unit in units if unit]
+        if len({plain(unit) for unit in named}) > 1:
+            where = own.place(np.argmax(codes == units.index(named[1])), column)
+            raise UserError(
+                f"{where}, but earlier rows of {series.header!r} are in {named[0]}: keep to one unit"
+            )
+        return named[0] if named else ""
+
+
+def find_layout(sheet: Sheet, options: TableOptions) -> Layout:
+    def find(role: str, patterns: tuple[str, ...]) -> list[int]:
+        if role in options.column:
+            column = sheet.find(options.column[role]) if options.column[role] else None
+            return [] if column is None else [column]
+        return [column for pattern in patterns for column in sheet.matching(pattern)]
+
+    parameters = [
+        n for n in find("parameter", _PARAMETER) if len(distinct(sheet.cells(n))[0]) <= MAX_PARAMETERS
+    ]
+    telling = [n for n in parameters if any(map(named_quantity, distinct(sheet.cells(n))[0]))]
+    values = find("value", _VALUE)
+    is_wide = any(map(meaning_of, sheet.headers)) and "parameter" not in options.column
+    if (
+        telling
+        and not values
+        and not is_wide
+        and options.column.keys().isdisjoint({"pm25", "reference_pm25"})
+    ):
+        raise UserError(
+            f"column {sheet.headers[telling[0]]!r} names the quantities, but which holds their values? "
+            f"Add {options.flag('column', 'value=COLUMN')}, with one of {', '.join(sheet.headers[:20])}"
+        )
+    if not parameters or not values or (is_wide and not telling):
+        return Layout()
+    return Layout((telling or parameters)[0], values[0], next(iter(find("unit", _UNIT)), None))
+
+
+def rejected_rows(sheet: Sheet, quantity: str, dialect: Dialect) -> dict[str, np.ndarray]:
+    """By column, the rows in which the file itself calls a quantity, or the whole row, invalid."""
+    patterns = {}
+    for column, header in enumerate(sheet.headers):
+        name = plain(header)
+        if dialect.rejected and name == dialect.rejected[0]:
+            patterns[column] = dialect.rejected[1]
+        elif re.fullmatch(_VERDICT, name) or (
+            has_word(_VERDICT, name) and named_quantity(header) == quantity
+        ):
+            patterns[column] = _REJECTED + (r"|-\d+" if name == "validity" else "")
+    return {
+        sheet.headers[column]: each(sheet.cells(column), re.compile(pattern, re.IGNORECASE).fullmatch, bool)
+        for column, pattern in patterns.items()
+    }
