@@ -1,16 +1,25 @@
 """A station's recent hourly means: what indices and forecasts are made from."""
 
 from bisect import bisect_left
+from collections.abc import Collection
 from math import nan
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeaq.means import Hour
 from edgeaq.quantities import POLLUTANTS, WEATHER, Values
 from edgeaq.times import HOUR
 
 COLUMNS = (*POLLUTANTS, *WEATHER)
 KEPT_HOURS = 30 * 24
+
+
+def usable_means(hour: Hour, trusted: Collection[str] = ()) -> Values:
+    """What may set a grade or inform a forecast. A cheap sensor's raw gas or PM10 may not."""
+    return {
+        name: mean for name, mean in hour.raw.items() if name in WEATHER or name in trusted
+    } | hour.calibrated
 
 
 class History:

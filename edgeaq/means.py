@@ -61,6 +61,10 @@ class OpenHour:
     latest: dict[str, float] = field(default_factory=dict)  # its newest time,
     seconds: dict[str, int] = field(default_factory=dict)  # and a bit for each second that it has used
 
+    def __post_init__(self) -> None:
+        # `seconds` is too large to store. After a restart, every second up to the newest counts as used.
+        self.seconds = {lead: (2 << int(time // 1) - self.start) - 1 for lead, time in self.latest.items()}
+
     def add(self, time: float, values: Values) -> Literal["duplicate", "late"] | None:
         """Count a reading from before the hour's end, or say why not."""
         second = int(time // 1) - self.start

@@ -19,7 +19,7 @@ REASONS = {
     "channel_b_suspect": "channel B is the likelier one to be wrong",
     "humidity_stuck": "humidity has not changed for 12 hours and is not used: the sensor may have aged",
     "likely_fog": "the air is near saturation, so droplets may be counted as PM",
-    **{f"bad_{name}": f"{name} is invalid and is not used" for name in QUANTITIES if name != "pm25"},
+    **{f"bad_{name}": f"{name} is invalid and is not used" for name in QUANTITIES},
 }
 
 NEAR_ZERO = 1.0

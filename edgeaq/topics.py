@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 from urllib.parse import quote
 
-Kind = Literal["reading", "index", "forecast", "health"]
+Kind = Literal["reading", "index", "forecast", "label", "health"]
 
 MAX_NAME_LENGTH = 64
 
@@ -39,7 +39,7 @@ class Topics:
         return f"{self.prefix}/daemons/+/status"
 
     def is_output(self, topic: str) -> bool:
-        """Whether this or another daemon publishes on `topic`, which must then never be read as a sensor's."""
+        """Whether some daemon publishes on `topic`, which must then never be read as a sensor's."""
         if not topic.startswith(self.prefix):
             return False
         ending = rf"/([^/]*/({'|'.join(get_args(Kind))})|daemons/.*)"

@@ -31,10 +31,10 @@ from edgeaq.joining import MAX_AGE
 from edgeaq.quantities import Basis
 from edgeaq.scales import SCALES
 from edgeaq.times import HOUR, parse_duration, parse_zone
-from edgeaq.topics import MAX_NAME_LENGTH, Topics
+from edgeaq.topics import MAX_NAME_LENGTH, Topics, escape
 
-DEFAULT_PATH = Path("/etc/edgeaq/edgeaq.toml")
 EPA = "epa"
+STATION = "{station}"
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
@@ -128,7 +128,7 @@ class Settings(Section):
     calibration: tuple[ModelPath, ...] | None = None  # `{station}` in a path stands for the station's name
     forecast: ModelPath | None = None
     timezone: ZoneName | None = None
-    trusted: tuple[Literal["pm25", "pm10", "co", "no2", "so2", "o3"], ...] | None = None
+    trusted: tuple[Literal["pm10", "co", "no2", "so2", "o3"], ...] | None = None
     outlook_topic: Topic | None = None
 
     @field_validator("calibration", mode="before")
@@ -161,7 +161,7 @@ class Source(Settings):
     @property
     def key(self) -> str:
         """Names the source in the store."""
-        return f"{self.format} {self.topic or ''}"
+        return f"{self.format} {self.topic or ''} {self.broker.url if self.broker else ''}"
 
     @model_validator(mode="after")
     def _can_decode(self) -> Self:
@@ -208,6 +208,16 @@ class Config(Section):
                 raise ValueError(f"station.{name}.reference_topic is one of edgeaq's own topics")
         return self
 
+    @model_validator(mode="after")
+    def _knows_the_basis_for_epa(self) -> Self:
+        for number, source in enumerate(self.sources, 1):
+            if EPA in (source.calibration or ()) and not source.basis and source.format != "purpleair":
+                raise ValueError(
+                    f'source[{number}].basis is required with calibration = "epa": the formula suits '
+                    'Plantower sensors alone, so state whether yours sends "atmospheric" or "cf1" PM2.5'
+                )
+        return self
+
     @cached_property
     def topics(self) -> Topics:
         return Topics(self.prefix, self.name or _default_name(self.state_dir))
@@ -215,6 +225,44 @@ class Config(Section):
     @property
     def outlook_topic(self) -> str:
         return self.outlook.topic or f"{self.prefix}/outlook"
+
+    @property
+    def outlook_topics(self) -> set[str]:
+        own = (section.outlook_topic for section in (*self.sources, *self.stations.values()))
+        return {self.outlook_topic, *filter(None, own)}
+
+    @property
+    def birth_topic(self) -> str | None:
+        """Where Home Assistant says that it has started."""
+        return f"{self.home_assistant_prefix}/status" if self.home_assistant else None
+
+    @property
+    def references(self) -> dict[str, list[str]]:
+        """The stations beside each monitor, by its topic."""
+        beside: dict[str, list[str]] = {}
+        for name, station in self.stations.items():
+            if station.reference_topic:
+                beside.setdefault(station.reference_topic, []).append(name)
+        return beside
+
+    @property
+    def sources_by_broker(self) -> dict[Broker, list[Source]]:
+        """The output broker comes first, even if no source uses it."""
+        sources: dict[Broker, list[Source]] = {self.broker: []}
+        for source in self.sources:
+            sources.setdefault(source.broker or self.broker, []).append(source)
+        return sources
+
+    def decoders(self, broker: Broker) -> list[tuple[str, Decoder]]:
+        return [(source.key, source.decoder) for source in self.sources_by_broker[broker]]
+
+    def subscriptions(self, broker: Broker) -> list[str]:
+        topics = [
+            topic for source in self.sources_by_broker[broker] for topic in source.decoder.subscriptions
+        ]
+        if broker == self.broker:
+            topics += [*self.references, *sorted(self.outlook_topics), *filter(None, [self.birth_topic])]
+        return list(dict.fromkeys(topics))
 
     def settings(self, source: Source, station: str | None) -> StationSettings:
         """A station's own settings over its source's, over the defaults. None is any unlisted station."""
@@ -231,8 +279,13 @@ class Config(Section):
         return StationSettings.model_construct(**merged)
 
 
+def model_path(spec: str, station: str) -> str:
+    """The file that a config's path names for a station. No name can lead out of its folder."""
+    return spec.replace(STATION, escape(station) if station.strip(".") else station.replace(".", "%2E"))
+
+
 def _default_name(state_dir: Path) -> str:
-    """The broker keeps a session by name, so it must outlast restarts, yet tell one `raspberrypi` from the next."""
+    """The broker keeps a session by name, so it must outlast restarts, yet differ between devices."""
     machine = Path("/etc/machine-id")
     identity = (machine.read_text().strip() if machine.exists() else "") or socket.gethostname()
     return hashlib.sha256(f"edgeaq {identity} {os.path.normpath(state_dir)}".encode()).hexdigest()[:10]

@@ -79,6 +79,4 @@ class Visit:
     def _turn(self, end: float) -> None:
         outcome = self._client.loop(min(1.0, max(0.0, end - time.monotonic())))
         if outcome != MQTTErrorCode.MQTT_ERR_SUCCESS and not self._replies:
-            raise UserError(
-                f"the broker at {self._broker.url} closed the connection: check the port, TLS and certificates"
-            )
+            raise UserError(f"the broker at {self._broker.url} closed the connection: check the port and TLS")

@@ -1,0 +1,128 @@
+"""Test all that the daemon depends on, and say how to mend what fails. Exits with 1 if anything does."""
+
+import os
+import shutil
+import subprocess
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from functools import partial
+
+from edgeaq.commands.options import add_config_option
+from edgeaq.daemon import clock
+from edgeaq.daemon.config import Broker, Config, load_config
+from edgeaq.daemon.listening import Visit
+from edgeaq.daemon.store import FILE_NAME, read_only
+from edgeaq.errors import UserError
+
+MIN_FREE_MB = 100
+PROBE = "edgeaq-check"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_config_option(parser)
+
+
+def run(args: Namespace) -> int:
+    config = load_config(args.config)
+    print(f"ok    config: {args.config}")
+    failed = False
+    for subject, check, remedy in _checks(config):
+        try:
+            print(f"ok    {subject}: {check()}", flush=True)
+        except (UserError, OSError) as error:
+            print(f"FAIL  {subject}: {error}\n      remedy: {remedy}", flush=True)
+            failed = True
+    return int(failed)
+
+
+def _checks(config: Config) -> Iterator[tuple[str, Callable[[], str], str]]:
+    yield "models", partial(_models, config), "correct the path, or make the model anew with `edgeaq train`"
+    for broker in config.sources_by_broker:
+        remedy = "start the broker, or correct url, username, password_file or the certificates"
+        yield "broker", partial(_login, config, broker), remedy
+    yield (
+        "publishing",
+        partial(_publishing, config),
+        f"let this login write to {config.prefix}/# at the broker",
+    )
+    yield (
+        "disk",
+        partial(_disk, config),
+        "free some space, mend the folder's owner, or choose another state_dir",
+    )
+    yield (
+        "store",
+        partial(_store, config),
+        f"stop the daemon and move {FILE_NAME}* away; it starts a new store",
+    )
+    yield (
+        "clock",
+        _clock,
+        "give the device a network and run `timedatectl set-ntp true`, or fit a clock module",
+    )
+
+
+def _models(config: Config) -> str:
+    # A build of onnxruntime that does not suit the processor kills the process that imports it.
+    probe = subprocess.run([sys.executable, "-c", "import edgeaq.model"], capture_output=True, check=False)
+    if probe.returncode:
+        raise UserError(f"onnxruntime cannot start (status {probe.returncode}): reinstall on a 64-bit system")
+    from edgeaq.daemon.models import Models
+
+    models = Models(config)
+    profiles = [models.profile(source.key, name) for source in config.sources for name in config.stations]
+    if faults := {fault["reason"] for profile in profiles for fault in profile.faults}:
+        raise UserError("; ".join(sorted(faults)))
+    return ", ".join(models.names) or "no model file is named"
+
+
+def _login(config: Config, broker: Broker) -> str:
+    with Visit(broker) as visit:
+        visit.subscribe(config.subscriptions(broker))
+    return f"{broker.url} accepts the login and the subscriptions"
+
+
+def _publishing(config: Config) -> str:
+    """Only MQTT 5 tells of a refused message; under 3.1.1 a broker acknowledges it and drops it."""
+    probes = {f"{config.prefix}/{PROBE}/probe": b"{}"}  # no subscriber to a station's topics gets this
+    if config.home_assistant:
+        probes[f"{config.home_assistant_prefix}/device/{PROBE}/config"] = b""  # removes no real device
+    logged_in = False
+    try:
+        with Visit(config.broker.model_copy(update={"protocol": "5"})) as visit:
+            logged_in = True
+            for topic, payload in probes.items():
+                visit.publish(topic, payload)
+    except UserError:
+        if logged_in:
+            raise
+        return "not tested, as there is no login over MQTT 5"
+    return f"the broker accepts messages on {config.prefix}/#"
+
+
+def _disk(config: Config) -> str:
+    folder = next(folder for folder in (config.state_dir, *config.state_dir.parents) if folder.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise UserError(f"cannot write to {folder}")
+    free_mb = shutil.disk_usage(folder).free // 1_000_000
+    if free_mb < MIN_FREE_MB:
+        raise UserError(f"only {free_mb} MB are free in {folder}")
+    return f"{free_mb} MB are free in {folder}"
+
+
+def _store(config: Config) -> str:
+    if not (config.state_dir / FILE_NAME).exists():
+        return "there is none yet"
+    with read_only(config.state_dir) as database:
+        (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+    if verdict != "ok":
+        raise UserError(f"it is damaged: {verdict}")
+    return "it is whole"
+
+
+def _clock() -> str:
+    if doubt := clock.distrust():
+        raise UserError(doubt)
+    return f"it shows {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"

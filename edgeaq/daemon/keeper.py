@@ -1,0 +1,144 @@
+"""Saves a fleet in the store, and brings it back."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
+
+from edgeaq.daemon.store import Statement, Store
+from edgeaq.fleet import Changes, Fleet
+from edgeaq.history import KEPT_HOURS
+from edgeaq.means import Hour
+from edgeaq.quantities import Values
+from edgeaq.roster import is_proven
+from edgeaq.station import Station, StationState
+from edgeaq.stream import StreamState
+from edgeaq.times import DAY, HOUR
+
+log = logging.getLogger(__name__)
+
+MAX_UNSAVED_HOURS = 20_000  # held in memory while the store fails
+
+SAVE_STATION = "INSERT INTO stations VALUES (?, ?) ON CONFLICT DO UPDATE SET state = excluded.state"
+SAVE_MEMORY = """INSERT INTO memories VALUES (?, ?, ?)
+    ON CONFLICT DO UPDATE SET state = excluded.state WHERE state != excluded.state"""
+SAVE_HOUR = """INSERT INTO hours VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+    SET (completeness, readings, raw, calibrated) = (?3, ?4, ?5, ?6) WHERE readings < ?4"""
+SAVE_REFERENCE = """INSERT INTO reference_hours VALUES (?, ?, ?)
+    ON CONFLICT DO UPDATE SET means = json_patch(means, excluded.means)"""
+# By count, not by age, so that a wrong clock prunes nothing.
+PRUNE = """DELETE FROM {0} WHERE station = ?1
+    AND start <= (SELECT start FROM {0} WHERE station = ?1 ORDER BY start DESC LIMIT 1 OFFSET ?2)"""
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+class Keeper:
+    def __init__(self, store: Store, keep_days: int) -> None:
+        self.keep_days = keep_days
+        self._store = store
+        self._hours: deque[tuple[Any, ...]] = deque(maxlen=MAX_UNSAVED_HOURS)
+        self._references: deque[tuple[Any, ...]] = deque(maxlen=MAX_UNSAVED_HOURS)
+        self._unsaved: set[Station] = set()
+
+    def recall(self, station: str) -> Iterator[Hour]:
+        query = """SELECT start, raw, completeness, readings, calibrated FROM hours
+            WHERE station = ? ORDER BY start DESC LIMIT ?"""
+        for start, raw, completeness, readings, calibrated in self._store.read(query, station, KEPT_HOURS):
+            with suppress(ValueError):  # damage that SQLite cannot see costs that hour alone
+                yield Hour(start, from_json(raw), completeness, readings, from_json(calibrated))
+
+    def restore(self, fleet: Fleet, now: float | None) -> None:
+        """Bring the stored stations back. `now` is None while the clock is in doubt."""
+        for name, stored in self._store.read("SELECT station, state FROM stations"):
+            try:
+                state, stream = _adapter(tuple[StationState, StreamState]).validate_json(stored)
+                station = fleet.enrol(name, state.source)
+                station.state, station.stream.state = state, stream
+                station.silence = max(0.0, now - state.last_seen) if now else 0.0
+                holders = _holders(station)
+                for part, memory in self._store.read(
+                    "SELECT part, state FROM memories WHERE station = ?", name
+                ):
+                    if holder := holders.get(part):
+                        holder.state = _adapter(type(holder.state)).validate_json(memory)
+            except ValueError as error:
+                log.warning("station %s starts afresh, as its stored state is of no use: %s", name, error)
+
+    def note(self, heard: Iterable[Station]) -> None:
+        self._unsaved.update(heard)
+
+    def save(self, fleet: Fleet, changes: Changes, everything: bool) -> None:
+        """Store the changes and, if `everything`, each station heard since it was last saved."""
+        self._hours += (_hour_row(name, hour) for name, hour in changes.hours)
+        self._references += ((name, start, _text(means)) for name, start, means in changes.references)
+        self._unsaved |= changes.stations
+        self._unsaved.difference_update(changes.dismissed)
+        # A station whose closed hour still waits its turn would be saved without that hour.
+        due = (self._unsaved if everything else changes.stations) - fleet.chores.keys()
+        if not (due or self._hours or self._references or changes.dismissed):
+            return
+        if self._store.write(
+            *_forget(changes.dismissed),
+            (SAVE_HOUR, self._hours),
+            (SAVE_REFERENCE, self._references),
+            (SAVE_STATION, map(_station_row, due)),
+            (SAVE_MEMORY, (row for station in due for row in _memory_rows(station))),
+            *self._prune("hours", self._hours),
+            *self._prune("reference_hours", self._references),
+        ):
+            self._hours.clear()
+            self._references.clear()
+            self._unsaved -= due
+
+    def _prune(self, table: str, rows: Iterable[tuple[Any, ...]]) -> Iterator[Statement]:
+        once_a_day = {name for name, start, *_ in rows if start % DAY < HOUR}
+        yield PRUNE.format(table), [(name, self.keep_days * 24) for name in once_a_day]
+
+
+def _holders(station: Station) -> dict[str, Any]:
+    """The parts of a station whose `state` changes once an hour at most."""
+    followers = {f"follower {target}": follower for target, follower in station.stream.followers.items()}
+    return {"forecaster": station.forecaster, **followers}
+
+
+def _station_row(station: Station) -> tuple[str, str]:
+    stream = to_json(station.stream.state, exclude={"hour": {"seconds"}})
+    return station.name, f"[{to_json(station.state).decode()},{stream.decode()}]"
+
+
+def _memory_rows(station: Station) -> Iterator[tuple[str, str, str]]:
+    for part, holder in _holders(station).items():
+        yield station.name, part, to_json(holder.state).decode()
+
+
+def _hour_row(name: str, hour: Hour) -> tuple[Any, ...]:
+    return (
+        name,
+        hour.start,
+        round(hour.completeness, 3),
+        hour.readings,
+        _text(hour.raw),
+        _text(hour.calibrated),
+    )
+
+
+def _text(means: Values) -> str:
+    return to_json({name: round(mean, 3) for name, mean in means.items()}).decode()
+
+
+def _forget(dismissed: list[Station]) -> Iterator[Statement]:
+    """A station that was real leaves its history behind."""
+    names = [(station.name,) for station in dismissed]
+    yield "DELETE FROM stations WHERE station = ?", names
+    yield "DELETE FROM memories WHERE station = ?", names
+    strays = [(station.name,) for station in dismissed if not is_proven(station)]
+    yield (
+        "DELETE FROM hours WHERE station = ?1 AND (SELECT count(*) FROM hours WHERE station = ?1) < 3",
+        strays,
+    )

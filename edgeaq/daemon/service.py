@@ -1,0 +1,279 @@
+"""The daemon's loop: it answers the brokers' messages, and acknowledges each once its answer is safe."""
+
+import hashlib
+import logging
+import select
+import signal
+import socket
+import time
+from pathlib import Path
+
+from paho.mqtt.client import MQTTMessage
+
+from edgeaq import __version__
+from edgeaq.arrival import Arrival
+from edgeaq.daemon import clock, systemd
+from edgeaq.daemon.announcer import Announcer
+from edgeaq.daemon.config import Broker, Config, load_config
+from edgeaq.daemon.keeper import Keeper
+from edgeaq.daemon.link import Link
+from edgeaq.daemon.models import Models
+from edgeaq.daemon.outbox import Outbox
+from edgeaq.daemon.spool import Spool
+from edgeaq.daemon.store import Store
+from edgeaq.errors import BadMessage, UserError
+from edgeaq.fleet import Fleet
+from edgeaq.health import Fault, StatusMessage
+from edgeaq.messages import retained
+from edgeaq.times import MINUTE
+
+log = logging.getLogger(__name__)
+
+# In ticks, which are a second apart.
+WATCH_MODELS_EVERY = 3
+SWEEP_EVERY = MINUTE
+FIRST_SWEEP = 5  # late enough for what the broker has queued to start arriving
+SAVE_EVERY = 4 * MINUTE
+
+CHORE_TIME = 0.002  # seconds, between two batches of readings
+DRAIN_PAUSE = 0.05
+PARTING_TIME = 2.0
+NEEDS_RESTART = ("broker", "state_dir", "name", "prefix")
+
+
+class Service:
+    def __init__(self, config_path: Path) -> None:
+        self._config_path = config_path
+        self._signals: list[int] = []
+        self._woken, self._waker = socket.socketpair()
+        self._listen_for_signals()
+        config = self._config = load_config(config_path)
+        self._models = Models(config)
+        self._links: dict[Broker, Link] = {}
+        self._set_links(config)
+        self._output = self._links[config.broker]
+        self._output.on_connected = self._on_connected
+        self._store = Store(config.state_dir)
+        self._keeper = Keeper(self._store, config.keep_days)
+        self._fleet = Fleet(self._models.plan(), self._keeper.recall)
+        self._outbox = Outbox(self._output, Spool(self._store, config.max_outbox), self._fleet.counts)
+        self._announcer = Announcer(config)
+        self._clock_doubt = clock.distrust()
+        self._keeper.restore(self._fleet, None if self._clock_doubt else time.time())
+        last_seen = max((station.state.last_seen for station in self._fleet.stations.values()), default=0.0)
+        for link in self._links.values():
+            link.last_contact = last_seen
+        self._ticks = 0
+        self._swept_at = self._next_tick = time.monotonic()
+        self._status: StatusMessage = {}
+        self._reload_problem: str | None = None
+
+    def run(self) -> None:
+        systemd.notify("READY=1")
+        while signal.SIGTERM not in self._signals and signal.SIGINT not in self._signals:
+            if signal.SIGHUP in self._signals:
+                self._signals.remove(signal.SIGHUP)
+                self._reload()
+            for link in self._wait():
+                self._take(link, link.read())
+            if self._fleet.chores:
+                self._do_chores(time.monotonic() + CHORE_TIME)
+            if time.monotonic() >= self._next_tick:
+                self._tick()
+            self._send()
+        self._stop()
+
+    def _wait(self) -> list[Link]:
+        """The links that have something to read, as soon as there is anything to do."""
+        links = [link for link in self._links.values() if link.socket]
+        timeout = 0.0 if self._fleet.chores else max(0.0, self._next_tick - time.monotonic())
+        if self._outbox.is_draining:
+            timeout = min(timeout, DRAIN_PAUSE)
+        if any(link.has_buffered for link in links):
+            return links
+        reading = [self._woken, *(link.socket for link in links)]
+        ready = select.select(reading, [link.socket for link in links if link.wants_write], [], timeout)[0]
+        if self._woken in ready:
+            self._woken.recv(4096)
+            for link in self._links.values():
+                link.maintain()
+        return [link for link in links if link.socket in ready]
+
+    def _take(self, link: Link, messages: list[MQTTMessage]) -> None:
+        if not messages:
+            return
+        fleet, decoders = self._fleet, self._decoders[link.broker]
+        epoch, trusted = (
+            time.time() - time.monotonic(),
+            self._clock_doubt is None and time.time() > clock.EARLIEST,
+        )
+        for message in messages:
+            topic = ""
+            try:
+                topic = message.topic
+                if topic == self._birth_topic and message.payload == b"online":
+                    self._announcer.start_over(list(fleet.stations.values()))
+                arrival = Arrival(
+                    epoch + message.timestamp, trusted, message.retain, message.dup, link.catching_up
+                )
+                fleet.take(topic, bytes(message.payload), arrival, decoders)
+            except (BadMessage, UnicodeDecodeError) as error:
+                fleet.counts["refused"] += 1
+                log.warning("refused a message on %.100s: %s", topic, error)
+            except Exception:
+                self._survive()
+        try:
+            self._outbox.put(fleet.answers())
+        except Exception:
+            self._survive()
+        link.hold(messages, until=self._outbox.accepted)
+
+    def _do_chores(self, until: float) -> None:
+        while self._fleet.chores and time.monotonic() < until:
+            try:
+                self._fleet.do_chore()
+            except Exception:
+                self._survive()
+
+    def _survive(self) -> None:
+        """The broker would send a fatal message again after every restart, so none may be fatal."""
+        self._fleet.counts["internal_errors"] += 1
+        log.exception("an internal error cost some messages; please report it")
+
+    def _send(self) -> None:
+        self._outbox.pump()
+        safe = self._outbox.safe
+        for link in self._links.values():
+            link.release(safe)
+            link.flush()
+
+    def _tick(self) -> None:
+        now, fleet = time.monotonic(), self._fleet
+        self._next_tick = now + 1
+        self._ticks += 1
+        self._clock_doubt = clock.distrust()
+        for link in self._links.values():
+            link.maintain()
+        if self._ticks % WATCH_MODELS_EVERY == 0 and self._models.refresh():
+            self._adopt_models()
+        if self._ticks % SWEEP_EVERY == FIRST_SWEEP:
+            fleet.pass_time(now - self._swept_at)
+            self._swept_at = now
+            self._announcer.review(list(fleet.stations.values()))
+        self._save(everything=self._ticks % SAVE_EVERY == 0)
+        if self._output.connected:
+            self._outbox.put(self._announcer.announce(now))
+        self._outbox.tick()
+        self._report_status(with_counts=self._ticks % SWEEP_EVERY == FIRST_SWEEP)
+        systemd.notify("WATCHDOG=1")
+
+    def _save(self, everything: bool) -> None:
+        fleet = self._fleet
+        changes = fleet.take_changes()
+        self._keeper.note(changes.heard)
+        self._keeper.save(fleet, changes, everything)
+        self._announcer.note(changes.heard)
+        self._outbox.put([*changes.bulletins, *self._announcer.farewells(changes)])
+        if changes.dismissed:
+            self._models.forget({station.name for station in changes.dismissed} - fleet.stations.keys())
+
+    def _report_status(self, with_counts: bool) -> None:
+        """Publish the status when a fault or a kind of count is new, and else the counts now and then."""
+        faults = [*self._store.faults, *self._outbox.faults]
+        faults += [fault for link in self._links.values() for fault in link.faults]
+        for flag, reason in (("bad_clock", self._clock_doubt), ("config_refused", self._reload_problem)):
+            if reason:
+                faults.append(Fault(flag=flag, reason=reason))
+        told, counts = self._status, dict(self._fleet.counts)
+        status = StatusMessage(
+            state="online",
+            daemon=self._config.topics.daemon,
+            version=__version__,
+            faults=faults,
+            counts=counts,
+            outbox=self._outbox.spool.unsent,
+        )
+        is_news = faults != told.get("faults") or counts.keys() != told.get("counts", {}).keys()
+        if is_news or (with_counts and status != told):
+            self._status = status
+            systemd.notify(f"STATUS={faults[0]['reason'] if faults else 'running'}")
+            if self._output.connected:  # past the outbox, where it would wait behind a backlog
+                self._output.publish(retained(self._config.topics.status, status))
+
+    def _on_connected(self) -> None:
+        self._status = {}
+        self._report_status(with_counts=True)
+        self._announcer.start_over(list(self._fleet.stations.values()))
+
+    def _adopt_models(self) -> None:
+        self._fleet.adopt(self._models.plan())
+        self._announcer.start_over(list(self._fleet.stations.values()))
+
+    def _reload(self) -> None:
+        systemd.notify_reloading()
+        try:
+            config = load_config(self._config_path)
+            if fixed := [key for key in NEEDS_RESTART if getattr(config, key) != getattr(self._config, key)]:
+                raise UserError(f"a change of {' or '.join(fixed)} needs a restart")
+            models = Models(config)
+            self._set_links(config)
+        except UserError as error:
+            self._reload_problem = f"the old config stays in use: {error}"
+            log.error("%s", self._reload_problem)
+        else:
+            self._config = self._announcer.config = config
+            self._models, self._reload_problem = models, None
+            self._keeper.keep_days, self._outbox.spool.capacity = config.keep_days, config.max_outbox
+            self._adopt_models()
+            log.info("reloaded %s", self._config_path)
+        systemd.notify("READY=1")
+
+    def _set_links(self, config: Config) -> None:
+        """Keep the links that the config still wants, and make or close the rest."""
+        sources = config.sources_by_broker
+        links = {broker: self._links.get(broker) or self._new_link(config, broker) for broker in sources}
+        for broker in self._links.keys() - links.keys():
+            self._links[broker].close()
+        self._links = links
+        self._decoders = {broker: config.decoders(broker) for broker in sources}
+        self._birth_topic = config.birth_topic
+        for broker, link in links.items():
+            link.subscribe(config.subscriptions(broker))
+
+    def _new_link(self, config: Config, broker: Broker) -> Link:
+        name = config.topics.daemon
+        if broker == config.broker:
+            will = retained(config.topics.status, StatusMessage(state="offline", daemon=name))
+            return Link(broker, f"edgeaq-{name}", self._wake, will)
+        # A second login at the output broker must not take over the first one's session.
+        login = hashlib.sha256(f"{broker.url} {broker.username}".encode()).hexdigest()[:4]
+        return Link(broker, f"edgeaq-{name}-{login}", self._wake, None)
+
+    def _listen_for_signals(self) -> None:
+        self._waker.setblocking(False)
+        signal.set_wakeup_fd(self._waker.fileno(), warn_on_full_buffer=False)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, lambda number, _: self._signals.append(number))
+
+    def _wake(self) -> None:
+        self._waker.send(b"\0")
+
+    def _stop(self) -> None:
+        """Finish what has been taken in. What arrives meanwhile at QoS 1 stays with the broker."""
+        systemd.notify("STOPPING=1")
+        self._do_chores(float("inf"))
+        self._save(everything=True)
+        output, outbox, end = self._output, self._outbox, time.monotonic() + PARTING_TIME
+        if output.connected and output.will:
+            output.publish(output.will)
+        self._send()
+        while output.connected and outbox.safe < outbox.accepted and time.monotonic() < end:
+            select.select([output.socket], [], [], DRAIN_PAUSE)
+            output.read()
+            self._send()
+        outbox.close()
+        for link in self._links.values():
+            link.release(outbox.safe)
+            link.close()
+        self._store.close()
+        log.info("stopped")

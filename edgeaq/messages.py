@@ -1,0 +1,65 @@
+"""Messages on their way out, and the one that answers each reading."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NotRequired
+from zoneinfo import ZoneInfo
+
+from pydantic_core import to_json
+from typing_extensions import TypedDict
+
+from edgeaq.calibration import UNCALIBRATED, Calibration
+from edgeaq.stream import Answer
+from edgeaq.times import iso
+
+
+class Message(NamedTuple):
+    topic: str
+    payload: bytes
+    retain: bool = False
+
+
+def retained(topic: str, content: object) -> Message:
+    return Message(topic, to_json(content), retain=True)
+
+
+class ReadingMessage(TypedDict):
+    """The answer to one reading. Each further calibrated pollutant adds four keys like those of pm25."""
+
+    time: str
+    """The reading's own time, or its arrival. With the station's name it identifies the reading."""
+    pm25: float | None
+    """Calibrated µg/m³, never negative. Null when the sensor's value is faulty."""
+    pm25_low: float | None
+    """With pm25_high, a 90% interval, sized on hourly means. Null without a trained model."""
+    pm25_high: float | None
+    pm25_raw: float | None
+    flags: list[str]
+    model: str | None
+    """What calibrated PM2.5: `epa`, or a model's method and the start of its file's SHA-256."""
+    models: NotRequired[dict[str, str]]
+    """The same for the further pollutants."""
+
+
+def decimals(target: str) -> int:
+    return 3 if target == "co" else 2  # CO is in mg/m³
+
+
+def reading_payload(answer: Answer, zone: ZoneInfo, calibrations: Sequence[Calibration]) -> bytes:
+    """A ReadingMessage. The calibration of PM2.5 comes first."""
+    flags = answer.reading.flags
+    message: dict[str, Any] = {"time": iso(answer.time, zone)}
+    for calibration in calibrations:
+        target = calibration.target
+        value, low, high, _ = answer.estimates.get(target, (None, None, None, ()))
+        digits = decimals(target)
+        message[target] = value and round(value, digits)
+        message[target + "_low"] = low and round(low, digits)
+        message[target + "_high"] = high and round(high, digits)
+        message[target + "_raw"] = answer.reading.values.get(target)
+    message["flags"] = flags
+    message["model"] = (
+        None if calibrations[0] is UNCALIBRATED or "uncalibrated" in flags else calibrations[0].name
+    )
+    if len(calibrations) > 1:
+        message["models"] = {calibration.target: calibration.name for calibration in calibrations[1:]}
+    return to_json(message)
