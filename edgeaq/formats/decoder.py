@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 from importlib import import_module
-from math import inf
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -80,10 +79,10 @@ class Decoder:
             found = self._fields.translate(document, self._translate, units)
         else:
             found = self._translate(document)
-        if "pm25" not in found and field is None:
-            _derive_pm25(found)
         if units:
             _convert(found, units)
+        if "pm25" not in found and field is None:
+            _derive_pm25(found)
         flags: list[str] = []
         values = _numbers(found, flags)
         if not values and not flags:
@@ -153,7 +152,7 @@ def _numbers(found: Found, flags: list[str]) -> Values:
     values = {}
     for name, raw in found.items():
         if name in QUANTITIES:
-            if type(raw) is float and -inf < raw < inf:  # the usual case, without the cost of a call
+            if type(raw) is float and raw - raw == 0.0:  # finite: the usual case, without the cost of a call
                 values[name] = raw
             elif (value := number(raw)) is not None:
                 values[name] = value

@@ -35,9 +35,9 @@ def parse_json(payload: bytes) -> Any:
     try:
         return from_json(payload, cache_strings="keys")
     except ValueError:
-        mended = _STRING_OR_SLIP.sub(_mend, payload.decode(errors="replace"))
+        text = payload.decode(errors="replace").rstrip("\0")  # a C string may come with its terminator
     try:
-        return from_json(mended)
+        return from_json(_STRING_OR_SLIP.sub(_mend, text))
     except ValueError as error:
         raise BadMessage(f"the payload is not JSON: {error}") from None
 

@@ -32,12 +32,13 @@ def test_a_bad_field_costs_that_field_alone(bad):
     assert (reading.values, reading.flags) == ({"pm25": 12.5}, ["bad_humidity"])
 
 
-def test_text_in_another_encoding_costs_nothing():
-    assert flat(b'{"unit": "\xb5g", "pm25": 3}').values == {"pm25": 3}
+def test_text_in_another_encoding_and_a_terminator_cost_nothing():
+    assert flat(b'{"unit": "\xb5g", "pm25": 3}\0').values == {"pm25": 3}
 
 
 def test_two_channels_give_their_mean():
     assert flat({"pm25_a": 4, "pm25_b": 6}).values["pm25"] == 5
+    assert flat({"a": 0.004}, fields={"a": "pm25_a mg/m3"}).values["pm25"] == 4
 
 
 @pytest.mark.parametrize("payload", [b"", b"{}", b'{"volts": 3}', b'{"pm25": null}'])
