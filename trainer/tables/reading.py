@@ -44,7 +44,10 @@ def read_units(paths: Paths, options: TableOptions) -> list[Table]:
 
 
 def _read_files(paths: Paths, options: TableOptions) -> list[File]:
-    files = [read_file(Path(path), options) for path in tqdm(paths, "files", delay=2, leave=False)]
+    files = [
+        read_file(Path(path), options)
+        for path in tqdm(paths, "files", delay=2, leave=False, disable=len(paths) < 2)
+    ]
     for name, header in options.column.items():
         if header and all(find_header(file.headers, header) is None for file in files):
             raise UserError(

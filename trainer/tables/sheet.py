@@ -105,6 +105,8 @@ def parse_sheet(text: bytes, account: Account) -> Sheet:
     if width > MAX_COLUMNS:
         raise UserError(f"it has more than {MAX_COLUMNS} columns: keep those that you need")
     columns, lines = _read_rows(text, separator, start, width, account)
+    if not len(lines):
+        raise UserError("it has no whole row of data")
     names = [name or str(n) for name, n in zip_longest(headers, range(1, width + 1))]
     sheet = Sheet(names, columns, lines, bool(headers))
     if headers:
@@ -198,6 +200,8 @@ def _read_rows(
         raise UserError(
             f"a quotation mark is never closed, or a line never ends ({str(error)[:150]!r})"
         ) from None
+    if len(table) and "\n" in table[-1][-1].as_py().strip() and text.count(b'"') % 2:
+        raise UserError(f"a quotation mark on line {start + len(table) + len(uneven)} is never closed")
     last = start + len(table) + len(uneven)
     lines = np.setdiff1d(np.arange(start + 1, last + 1), list(uneven), assume_unique=True)
     if last in uneven and len(uneven) == 1 and not text.endswith((b"\n", b"\r")):

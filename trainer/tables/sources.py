@@ -68,7 +68,10 @@ def _workbook_text(content: bytes, options: TableOptions) -> bytes:
         _check_size(sum(member.file_size for member in members), MAX_WORKBOOK_BYTES, "MB unpacked")
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     names = [name for name in book.sheet_names if options.sheet in (None, name)]
-    sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    sheets = {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+        for name in names
+    }
     tables = [name for name, rows in sheets.items() if sum(map(_holds_a_number, rows)) > 1] or names
     if len(tables) != 1:
         choice = options.flag("sheet", (tables or book.sheet_names)[0])

@@ -102,7 +102,7 @@ def _samples(sheet: Sheet) -> dict[int, list[str]]:
     count = len(sheet.lines)
     rows = np.unique(np.r_[: min(count, 10), np.random.default_rng(0).integers(count, size=30)])
     taken = ([cells[int(row)].as_py().strip(" \t\u00a0'\"") for row in rows] for cells in sheet.columns)
-    return {column: [cell for cell in cells if cell] for column, cells in enumerate(taken)}
+    return {column: [cell for cell in cells if re.search(r"\d", cell)] for column, cells in enumerate(taken)}
 
 
 def _is_named(header: str) -> bool:

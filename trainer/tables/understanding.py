@@ -175,7 +175,7 @@ class _Reader:
 
         if is_counter(values):
             self.account.note(
-                f"{slot}: left out, because {header!r} climbs like a running total; "
+                f"{slot}: left out, because {header!r} looks like a running total; "
                 f"{say(RAIN_COUNTER)} reads it as one"
             )
             return None
@@ -207,7 +207,8 @@ class _Reader:
         frame, basis = combine({slot: wide[n] for n, slot in enumerate(columns)}, self.account)
         particles = [name for name in frame if name.startswith("pm25")]
         groups = [particles] * bool(particles) + [[name] for name in frame if name not in particles]
-        return [frame[names].dropna(how="all") for names in groups], basis
+        frames = (frame[names].dropna(how="all") for names in groups)
+        return [frame for frame in frames if len(frame)], basis
 
     def _refuse_indices(self, frame: pd.DataFrame) -> None:
         """PM2.5 is a part of PM10. Only as indices, which aqicn.org's downloads hold, is it the larger."""

@@ -57,10 +57,12 @@ def _pressure_units(middle: float, setting: Setting) -> list[str]:
 
 
 def is_counter(rain: pd.Series) -> bool:
-    """Rain stops as often as it starts. A counter climbs, and falls only when it is reset."""
-    steps = np.diff(rain.dropna().sort_index().to_numpy())
+    """Rain stops as often as it starts. A counter climbs or holds its level until it is reset."""
+    totals = rain.dropna().sort_index().to_numpy()
+    steps = np.diff(totals)
     rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    return bool(rises >= 5 and rises > 3 * falls)
+    holds = np.count_nonzero((steps == 0) & (totals[1:] > 1))
+    return bool((rises >= 5 and rises > 3 * falls) or holds > max(10, len(steps) / 2))
 
 
 def in_own_unit(values: pd.Series, quantity: str, unit: str, daily: bool) -> pd.Series:
