@@ -34,7 +34,7 @@ class Differentiable(Protocol):
 def squared_error(outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The gradient is that of the cost, which is half the squared error, as in the textbooks."""
     errors = outputs - targets
-    return (errors * errors).sum(axis=(-2, -1)) / (2 * len(targets)), errors / len(targets)
+    return np.vecdot(errors, errors, axis=-2).sum(axis=-1) / (2 * len(targets)), errors / len(targets)
 
 
 def cross_entropy(outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
