@@ -10,7 +10,7 @@ REASONS = {
     "late": "the reading's hour had closed, so it is in no mean",
     "duplicate": "a reading with this time has been counted already",
     "redelivered": "the broker sent this message again, so it may have been answered before",
-    "queued": "an undated reading waited at the broker for an unknown time, so it is in no mean",
+    "queued": "the reading waited on its way, and its time is unknown, so it is in no mean",
     "silent": "the station has stopped sending",
     "pm_missing": "the station sends other values but no PM2.5: check the PM sensor and its cable",
 }

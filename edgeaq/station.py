@@ -6,10 +6,8 @@ from functools import cached_property
 from statistics import median_high
 from zoneinfo import ZoneInfo
 
-from pydantic_core import to_json
-
 from edgeaq import calibration, health, quality
-from edgeaq.arrival import Arrival, settle_time
+from edgeaq.arrival import Arrival, Timekeeper
 from edgeaq.calibration import UNCALIBRATED, Calibration
 from edgeaq.following import Follower
 from edgeaq.forecast import ISSUE_HOUR, Forecaster, ForecastMessage, ForecastModel
@@ -57,6 +55,7 @@ class StationState:
     last_time: float = 0.0  # on the readings' own time, as is last_pm_time
     last_pm_time: float | None = None
     flags: list[str] = field(default_factory=list)  # of the last reading with PM2.5
+    timekeeper: Timekeeper = field(default_factory=Timekeeper)
     closed: tuple[int, int] = (0, 0)  # the start and readings of the last hour that was published
 
 
@@ -109,13 +108,13 @@ class Station:
 
     def admit(self, reading: Reading, arrival: Arrival, max_backlog: float, batch: Batch) -> Answer:
         state = self.state
-        time, countable = settle_time(reading, arrival, max_backlog)
+        time, countable = state.timekeeper.settle(reading, arrival, max_backlog)
         if countable:
             if time > state.last_time:
                 state.last_time = time
             elif arrival.clock_trusted and state.last_time > arrival.time + WRONG_FUTURE:
                 self._leave_wrong_future(time)
-        if "pm25" in reading.values:
+        if "pm25" in reading.values or (self.measures_pm and "bad_pm25" in reading.flags):
             state.last_pm_time, state.flags = state.last_time, reading.flags
         if state.first_seen is None:
             state.first_seen = arrival.time
@@ -124,7 +123,8 @@ class Station:
 
     def finish(self, answer: Answer) -> Message | None:
         self.stream.finish(answer)
-        if not answer.estimates and "pm25" not in answer.reading.values:
+        reading = answer.reading
+        if not (answer.estimates or "pm25" in reading.values or "bad_pm25" in reading.flags):
             return None
         return Message(
             self._reading_topic, reading_payload(answer, self.profile.zone, self.profile.calibrations)
@@ -152,7 +152,7 @@ class Station:
         if hour.is_complete:
             self.history.add(hour.start, usable_means(hour, profile.trusted))
         index = index_message(profile.scale, profile.zone, self.history, hour, self._model is not None)
-        return Message(self._topics.station(self.name, "index"), to_json(index))
+        return retained(self._topics.station(self.name, "index"), index)
 
     def advance_forecast(self, now: float) -> Message | None:
         return self._forecast_message(self.forecaster.advance(now, self.history))

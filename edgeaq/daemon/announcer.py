@@ -49,7 +49,11 @@ class Announcer:
         for station in changes.dismissed:
             self._due.pop(station, None)
             if self._told.pop(station, None):
-                topics += [self.config.topics.station(station.name, kind) for kind in get_args(Kind)[2:]]
+                topics += [
+                    self.config.topics.station(station.name, kind)
+                    for kind in get_args(Kind)
+                    if kind != "reading"
+                ]
                 topics += [message.topic for message in self._discovery(station)]
         return [Message(topic, b"", retain=True) for topic in topics]
 

@@ -1,0 +1,130 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgeaq.arrival import Arrival
+from edgeaq.errors import BadMessage
+from edgeaq.formats import Decoder
+from edgeaq.times import DAY, HOUR
+from edgeaq.topics import Topics, escape
+from tests.core.bench import MIDNIGHT, Bench, Halving
+from tests.processes import stamp
+
+
+def test_without_a_model_the_raw_value_is_published_and_flagged():
+    assert Bench().send(MIDNIGHT, pm25=12.5) == {
+        "time": "2026-06-01T00:00:00+08:00",
+        "pm25": 12.5,
+        "pm25_low": None,
+        "pm25_high": None,
+        "pm25_raw": 12.5,
+        "flags": ["uncalibrated"],
+        "model": None,
+    }
+
+
+def test_faulty_pm_is_answered_with_null_shows_in_health_and_stays_out_of_the_mean():
+    bench = Bench()
+    bench.fill(MIDNIGHT, hours=1)
+    answer = bench.send(MIDNIGHT + 3590, pm25=999.9)
+    assert (answer["pm25"], answer["pm25_raw"], bench.faults()) == (None, 999.9, ["saturated"])
+    bench.send(MIDNIGHT + HOUR, pm25=30)
+    assert (bench.hours[0].calibrated, bench.faults()) == ({"pm25": 30}, [])
+
+
+def test_values_from_separate_topics_are_joined_until_they_are_too_old():
+    model = Halving()
+    bench = Bench(Decoder("esphome"), calibrations=(model,))
+    assert bench.take("shed/sensor/humidity/state", 80, Arrival(MIDNIGHT)) == []
+    for minutes in (1, 19, 21):
+        bench.take("shed/sensor/pm_2_5/state", minutes, Arrival(MIDNIGHT + 60 * minutes))
+    assert [inputs.get("humidity") for inputs in model.seen] == [80, 80, None]
+
+
+def test_only_a_calibrated_gas_sets_a_grade():
+    bench = Bench(calibrations=(Halving(), Halving("no2")))
+    bench.fill(MIDNIGHT, hours=2, no2=400, o3=900)
+    answer = bench.send(MIDNIGHT + 2 * HOUR, pm25=30, no2=400)
+    assert (answer["no2"], answer["no2_raw"], answer["models"]) == (200, 400, {"no2": "halving"})
+    assert bench.published("index")[-1]["current"]["sub_indices"] == {"pm25": 22, "no2": 100}
+
+
+@pytest.mark.parametrize(
+    ("basis", "values", "pm25", "flags"),
+    [
+        ("atmospheric", {"pm25": 80, "pm25_cf1": 120}, 60, []),
+        ("atmospheric", {"pm25": 80}, 80, ["wrong_basis", "uncalibrated"]),
+        (None, {"pm25": 80}, 40, ["basis_unstated"]),
+    ],
+)
+def test_a_cf1_model_never_takes_another_basis_silently(basis, values, pm25, flags):
+    bench = Bench(Decoder("json", basis=basis), calibrations=(Halving(basis="cf1"),))
+    answer = bench.send(MIDNIGHT, **values)
+    assert (answer["pm25"], answer["flags"]) == (pm25, flags)
+
+
+def test_a_reference_on_its_topic_pulls_the_station_towards_it():
+    bench = Bench(calibrations=(Halving(),), follows=True)
+    for number in range(48):
+        start, pm25 = MIDNIGHT + number * HOUR, 40 + 4 * (number % 7)
+        bench.fill(start, hours=1, pm25=pm25)
+        bench.take("monitor", {"time": stamp(start), "pm25": 0.75 * pm25}, Arrival(start + HOUR))
+    answer = bench.send(MIDNIGHT + 48 * HOUR, pm25=52)
+    assert answer["pm25"] == pytest.approx(39, abs=3)
+    assert "following" in answer["flags"]
+
+
+def test_health_tells_a_silent_station_from_a_dead_pm_sensor():
+    bench = Bench()
+    bench.send(MIDNIGHT, pm25=9)
+    bench.wait(20 * 60)
+    assert bench.faults() == ["silent"]
+    bench.send(MIDNIGHT + 20 * 60, humidity=50)
+    assert bench.faults() == ["pm_missing"]
+
+
+def test_a_thermometer_on_the_same_topics_gets_no_messages():
+    bench = Bench()
+    assert [bench.send(MIDNIGHT + number * HOUR, temperature=20) for number in range(3)] == [None] * 3
+    assert bench.bulletins == []
+
+
+def test_the_daemon_never_reads_its_own_output():
+    bench = Bench(Decoder("json", "#"))
+    assert bench.take("edgeaq/roof/reading", {"pm25": 9}, Arrival(MIDNIGHT)) == []
+    assert len(bench.take("edgeaq-sensors/roof/reading", {"pm25": 9}, Arrival(MIDNIGHT))) == 1
+
+
+def test_stray_names_crowd_out_no_real_or_listed_station():
+    bench = Bench(max_stations=10, listed=["listed"])
+    bench.fill(MIDNIGHT, hours=1)
+    bench.send(MIDNIGHT, station="listed", pm25=9)
+    roof = bench.fleet.stations["roof"]
+    for number in range(500):
+        bench.send(MIDNIGHT + HOUR + number, station=f"stray{number}", pm25=9)
+    assert bench.send(MIDNIGHT + 2 * HOUR, station="new", pm25=9)["pm25"] == 9
+    assert (len(bench.fleet.stations), bench.fleet.stations["roof"]) == (10, roof)
+    assert "listed" in bench.fleet.stations
+
+
+def test_a_full_fleet_refuses_a_new_name_until_a_station_is_abandoned():
+    bench = Bench(max_stations=1)
+    bench.fill(MIDNIGHT, hours=1)
+    with pytest.raises(BadMessage, match="raise max_stations"):
+        bench.send(MIDNIGHT + HOUR, station="new", pm25=9)
+    bench.wait(8 * DAY)
+    assert bench.send(MIDNIGHT + 8 * DAY, station="new", pm25=9)
+
+
+def test_a_long_name_is_refused():
+    with pytest.raises(BadMessage, match="1 to 64 characters"):
+        Bench().send(MIDNIGHT, station="x" * 65, pm25=9)
+
+
+@given(st.text(min_size=1), st.text(min_size=1))
+def test_a_name_stays_within_its_own_topic_level(name, other):
+    topic = Topics("edgeaq", "test").station(name, "reading")
+    assert topic.count("/") == 2
+    assert topic.isprintable()
+    assert not set(topic) & set("+#")
+    assert (escape(name) == escape(other)) == (name == other)

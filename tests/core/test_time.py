@@ -1,0 +1,134 @@
+import pytest
+
+from edgeaq.arrival import Arrival
+from edgeaq.errors import UserError
+from edgeaq.times import DAY, HOUR, iso, parse_duration
+from tests.core.bench import MIDNIGHT, ZONE, Bench
+
+NOON = MIDNIGHT + 12 * HOUR
+
+
+def means(bench):
+    return {(hour.start - MIDNIGHT) // HOUR: hour.raw["pm25"] for hour in bench.hours}
+
+
+@pytest.mark.parametrize(
+    ("age", "keeps_it"), [(0, True), (47 * HOUR, True), (-30, True), (49 * HOUR, False), (-HOUR, False)]
+)
+def test_a_reading_keeps_only_a_credible_time(age, keeps_it):
+    answer = Bench(max_backlog=48 * HOUR).send(NOON - age, arrival=Arrival(NOON), pm25=9)
+    assert answer["time"] == iso(NOON - age if keeps_it else NOON, ZONE)
+    assert ("bad_clock" in answer["flags"]) != keeps_it
+
+
+def test_a_duplicate_and_a_late_reading_are_answered_and_not_counted():
+    bench = Bench()
+    bench.fill(MIDNIGHT, hours=2)
+    assert "duplicate" in bench.send(MIDNIGHT + HOUR, pm25=500)["flags"]
+    assert "late" in bench.send(MIDNIGHT + 5, pm25=500)["flags"]
+    bench.send(MIDNIGHT + 2 * HOUR, pm25=30)
+    assert means(bench) == {0: 30, 1: 30}
+
+
+@pytest.mark.parametrize(
+    ("arrival", "flag"),
+    [
+        (Arrival(MIDNIGHT + 3590, redelivered=True), "redelivered"),
+        (Arrival(MIDNIGHT + 3590, queued=True), "queued"),
+        (Arrival(12.0, clock_trusted=False), "bad_clock"),
+    ],
+)
+def test_an_undated_reading_of_doubtful_time_is_answered_and_not_counted(arrival, flag):
+    bench = Bench()
+    bench.fill(MIDNIGHT, hours=1)
+    assert flag in bench.send(None, arrival=arrival, pm25=500)["flags"]
+    bench.send(MIDNIGHT + HOUR, pm25=30)
+    assert means(bench) == {0: 30}
+
+
+def test_the_too_old_start_of_a_backlog_spoils_neither_the_present_nor_the_rest():
+    bench = Bench(max_backlog=2 * HOUR)
+    for time in range(NOON - 4 * HOUR, NOON + 1, 600):
+        bench.send(time, arrival=Arrival(NOON), pm25=time // HOUR - MIDNIGHT // HOUR)
+    bench.send(NOON + HOUR, pm25=9)
+    assert means(bench) == {10: 10, 11: 11, 12: 12}
+
+
+def test_a_station_whose_clock_is_days_behind_counts_by_arrival():
+    bench = Bench(max_backlog=48 * HOUR)
+    for number in range(7):
+        bench.send(NOON - 9 * DAY + 600 * number, arrival=Arrival(NOON + 600 * number), pm25=number)
+    assert means(bench) == {12: 3}
+
+
+def test_after_a_1970_boot_dated_readings_keep_their_time_and_count():
+    bench = Bench(max_backlog=48 * HOUR)
+    for number in range(7):
+        answer = bench.send(
+            MIDNIGHT + 600 * number, arrival=Arrival(600.0 * number, clock_trusted=False), pm25=number
+        )
+    assert (answer["flags"], means(bench)) == (["uncalibrated"], {0: 2.5})
+
+
+@pytest.mark.parametrize("step", [3650 * DAY, -DAY, -HOUR])
+def test_a_wrong_step_of_the_clock_spoils_no_earlier_mean_and_is_recovered_from(step):
+    bench = Bench()
+
+    def run(first_hour, hours, offset, pm25):
+        for number in range(6 * hours):
+            time = MIDNIGHT + first_hour * HOUR + 600 * number + offset
+            bench.send(None, arrival=Arrival(time), pm25=pm25 + (-1) ** number)
+
+    run(0, 30, 0, pm25=30)
+    run(30, 1, step, pm25=200)
+    run(31, 40, 0, pm25=50)
+    assert {means(bench)[number] for number in range(29)} == {30}
+    assert {means(bench)[number] for number in range(31, 70)} == {50}
+    assert bench.published("forecast")[-1]["issued"] == "2026-06-03T20:00:00+08:00"
+
+
+def test_an_undated_retained_message_makes_no_station_and_no_answer():
+    bench = Bench()
+    assert bench.send(None, arrival=Arrival(NOON, retained=True), pm25=212) is None
+    assert (bench.fleet.stations, bench.fleet.counts["stale_retained"]) == ({}, 1)
+
+
+def test_silence_closes_an_hour_once_after_the_grace():
+    bench = Bench()
+    bench.fill(MIDNIGHT, hours=1)
+    bench.wait(15 * 60)
+    assert bench.hours == []
+    bench.wait(10 * 60)
+    bench.wait(10 * 60)
+    bench.send(MIDNIGHT + 3 * HOUR, pm25=9)
+    assert [hour.start for hour in bench.hours] == [MIDNIGHT]
+
+
+def test_a_backlog_completes_an_hour_that_silence_had_closed():
+    bench = Bench()
+    bench.fill(MIDNIGHT, hours=1)
+    bench.send(MIDNIGHT + HOUR, pm25=90)
+    bench.wait(3 * HOUR)
+    for minutes in range(70, 130, 10):
+        bench.send(MIDNIGHT + 60 * minutes, arrival=Arrival(MIDNIGHT + 4 * HOUR), pm25=30)
+    assert [(hour.is_complete, hour.raw["pm25"]) for hour in bench.hours[1:]] == [(False, 90), (True, 40)]
+
+
+def test_a_station_that_falls_silent_still_gets_its_evening_forecast():
+    bench = Bench()
+    bench.fill(MIDNIGHT, hours=24 + 19)
+    bench.wait(2 * HOUR)
+    assert bench.published("forecast")[-1]["issued"] == "2026-06-02T20:00:00+08:00"
+
+
+def test_durations_need_a_unit():
+    assert [parse_duration(text) for text in ("90s", "15m", "1.5h", "2D", "5 min")] == [
+        90,
+        900,
+        5400,
+        2 * DAY,
+        300,
+    ]
+    for text in ("48", "h", "-1h", "nanh", "soon"):
+        with pytest.raises(UserError, match="not a duration"):
+            parse_duration(text)

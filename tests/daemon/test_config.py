@@ -1,0 +1,82 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgeaq.cli import main
+from edgeaq.daemon.config import load_config, model_path
+from tests.processes import write_config
+
+URL = "mqtt://127.0.0.1:1"
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"top": "max_backlog = 48"}, "max_backlog: '48' is not a duration"),
+        ({"top": "home_asistant = true"}, "home_asistant is not a setting (did you mean home_assistant?)"),
+        ({"top": "prefix = 'air/#'"}, "prefix: must be one plain topic"),
+        ({"top": "scale = 'us-2024'"}, "is not valid TOML"),
+        ({"zone": "CST"}, "timezone: unknown time zone 'CST'"),
+        ({"source": "home_assistant = true"}, "it belongs at the top"),
+        ({"source": "reference_topic = 'monitor'"}, "source[1].reference_topic is not a setting here"),
+        ({"source": "calibration = 'epa'"}, "source[1].basis is required"),
+        ({"source": "calibration = 'absent.onnx'"}, "absent.onnx: No such file"),
+        ({"source": "forecast = 'edgeaq.toml'"}, "not a whole, self-contained ONNX file"),
+        ({"tables": "[[source]]\nformat = 'tasmot'"}, "source[2]: unknown format 'tasmot'"),
+        ({"tables": "[station.a]\nreference_topic = 'edgeaq/b/reading'"}, "one of edgeaq's own topics"),
+        ({"broker": "ca_file = 'ca.pem'"}, "certificates need a url that starts with mqtts://"),
+        ({"broker": "username = 'u'\npassword_file = 'absent'"}, "cannot read password_file"),
+    ],
+)
+def test_a_mistake_gets_one_message_that_names_it(tmp_path, capsys, parts, message):
+    assert main(["run", "--config", str(write_config(tmp_path, URL, **parts))]) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("url", "line"), [("mqtt://me:hunter2@host", ""), (URL, "password = 'hunter2'")])
+def test_a_password_in_the_config_is_refused_and_not_repeated(tmp_path, capsys, url, line):
+    assert main(["check", "--config", str(write_config(tmp_path, url, broker=line))]) == 2
+    error = capsys.readouterr().err
+    assert "password_file" in error
+    assert "hunter2" not in error
+
+
+def test_the_zone_and_the_scale_have_no_default(tmp_path, capsys):
+    (tmp_path / "edgeaq.toml").write_text("[[source]]\nformat = 'tasmota'")
+    assert main(["run", "--config", str(tmp_path / "edgeaq.toml")]) == 2
+    assert "timezone is required; scale is required" in capsys.readouterr().err
+
+
+def test_a_config_saved_on_windows_reads_the_same(tmp_path):
+    path = write_config(tmp_path, URL)
+    clean = load_config(path).model_dump()
+    path.write_text(path.read_text(), "utf-8-sig", newline="\r\n")
+    assert load_config(path).model_dump() == clean
+
+
+def test_a_station_overrides_its_source_and_purpleair_alone_defaults_to_epa(tmp_path):
+    tables = "[[source]]\nformat = 'purpleair'\n[station.roof]\ncalibration = 'roof.onnx'\ntimezone = 'Europe/Oslo'"
+    config = load_config(write_config(tmp_path, URL, tables=tables))
+    plain, purpleair = config.sources
+    assert [config.settings(source, "shed").calibration for source in (plain, purpleair)] == [(), ("epa",)]
+    roof = config.settings(purpleair, "roof")
+    assert (roof.calibration, roof.timezone) == ((str(tmp_path / "roof.onnx"),), "Europe/Oslo")
+
+
+def test_a_systemd_credential_stands_in_for_the_password_file(tmp_path, monkeypatch):
+    (tmp_path / "credentials").mkdir()
+    (tmp_path / "credentials" / "secret").write_text("hunter2")
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path / "credentials"))
+    config = load_config(
+        write_config(tmp_path, URL, broker="username = 'u'\npassword_file = '/etc/edgeaq/secret'")
+    )
+    assert config.broker.password_file == tmp_path / "credentials" / "secret"
+
+
+@given(st.text(min_size=1) | st.sampled_from(["..", ".", "../..", "/etc"]))
+def test_a_station_cannot_lead_a_model_path_out_of_its_folder(name):
+    parts = Path(model_path("/models/{station}/pm25.onnx", name)).parts
+    assert len(parts) == 4
+    assert ".." not in parts

@@ -1,0 +1,159 @@
+"""The promises of docs/reliability.md, with real processes."""
+
+import signal
+import time
+
+import pytest
+
+from edgeaq.daemon.archive import stored_hours
+from edgeaq.times import HOUR
+from tests.processes import Peer, eventually, stamp, write_config
+
+READINGS = "edgeaq/+/reading"
+STATUS = "edgeaq/daemons/+/status"
+START = (int(time.time()) // HOUR - 40) * HOUR
+
+
+def send(peer, numbers, step=10):
+    """Readings whose PM2.5 is their number, once the broker has them all."""
+    sent = [peer.send("sensors/roof", {"time": stamp(START + step * n), "pm25": n / 10}) for n in numbers]
+    sent[-1].wait_for_publish()
+
+
+def answered(peer):
+    return [round(answer["pm25_raw"] * 10) for answer in peer.payloads(READINGS)]
+
+
+def two_brokers(new_mosquitto, tmp_path, top=""):
+    source, output = new_mosquitto(), new_mosquitto()
+    return source, output, write_config(tmp_path, output.url, top, source=f"broker.url = '{source.url}'")
+
+
+def test_bad_messages_are_counted_and_stop_nothing(broker, new_daemon, tmp_path):
+    daemon = new_daemon(write_config(tmp_path, broker.url))
+    bad = [b"\xff\xfe\0", b'{"pm25": "x"}', b'{"pm25": 1e999}', b"[" * 50_000, b" " * 2_000_000] * 5
+    with Peer(broker) as peer:
+        for payload in bad:
+            peer.send("sensors/broken", payload)
+        send(peer, [7])
+        assert peer.wait_for(READINGS)[0]["pm25"] == 0.7
+        peer.wait_for(STATUS, where=lambda status: status["counts"].get("refused") == len(bad))
+    assert daemon.log.count("refused a message") == 10
+
+
+@pytest.mark.parametrize("protocol", ["3.1.1", "5"])
+def test_every_reading_is_answered_across_kills(new_mosquitto, new_daemon, tmp_path, protocol):
+    broker = new_mosquitto()
+    daemon = new_daemon(write_config(tmp_path, broker.url, broker=f"protocol = '{protocol}'"))
+    with Peer(broker) as peer:
+        for first in (0, 600, 1200):
+            send(peer, range(first, first + 600))
+            daemon.kill()
+            daemon.start()
+        eventually(lambda: set(answered(peer)) == set(range(1800)))
+        seen = set()
+        for answer in peer.payloads(READINGS):
+            assert answer["time"] not in seen or "redelivered" in answer["flags"]
+            seen.add(answer["time"])
+
+
+def test_it_reconnects_and_resubscribes_after_the_broker_lost_its_memory(new_mosquitto, new_daemon, tmp_path):
+    broker = new_mosquitto()
+    daemon = new_daemon(write_config(tmp_path, broker.url))
+    with Peer(broker) as peer:
+        send(peer, [1])
+        peer.wait_for("edgeaq/roof/health")
+    broker.process.kill()
+    broker.process.wait()
+    broker.start()
+    eventually(lambda: daemon.log.count("subscribed") == 2)
+    with Peer(broker) as peer:
+        peer.wait_for("edgeaq/roof/health")
+        send(peer, [2])
+        assert peer.wait_for(READINGS, where=lambda answer: answer["pm25"] == 0.2)
+
+
+def test_results_wait_on_disk_through_a_kill_and_drain_in_order(new_mosquitto, new_daemon, tmp_path):
+    source, output, config = two_brokers(new_mosquitto, tmp_path)
+    daemon = new_daemon(config, until="subscribed to sensors")
+    with Peer(source) as sensors, Peer(output) as subscriber:
+        output.stop()
+        eventually(lambda: "connection is lost" in daemon.log)
+        send(sensors, range(1500))
+        eventually(lambda: len(list(stored_hours(tmp_path / "state", "roof"))) == 4)
+        daemon.kill()
+        output.start()
+        daemon.start()
+        send(sensors, range(1500, 1600))
+        eventually(lambda: 1599 in answered(subscriber))
+        assert list(dict.fromkeys(answered(subscriber))) == list(range(1600))
+
+
+def test_an_overflow_drops_the_oldest_and_is_counted(new_mosquitto, new_daemon, tmp_path):
+    source, output, config = two_brokers(new_mosquitto, tmp_path, top="max_outbox = 50")
+    daemon = new_daemon(config, until="subscribed to sensors")
+    with Peer(source) as sensors, Peer(output) as subscriber:
+        output.stop()
+        eventually(lambda: "connection is lost" in daemon.log)
+        send(sensors, range(200))
+        eventually(lambda: "outbox is full" in daemon.log)
+        output.start()
+        eventually(lambda: 199 in answered(subscriber))
+        status = subscriber.wait_for(
+            STATUS, where=lambda status: "outbox_overflow" in status.get("counts", ())
+        )[-1]
+        lost = status["counts"]["outbox_overflow"]
+        assert answered(subscriber) == list(range(lost, 200))
+        assert "outbox_overflow" in [fault["flag"] for fault in status["faults"]]
+
+
+def test_a_restart_keeps_the_open_hour_and_the_forecast(new_mosquitto, new_daemon, tmp_path):
+    broker = new_mosquitto()
+    daemon = new_daemon(write_config(tmp_path, broker.url))
+    with Peer(broker) as peer:
+        send(peer, range(6 * 30 + 3), step=600)
+        peer.wait_for("edgeaq/roof/index", 30)
+        peer.wait_for("edgeaq/roof/health")
+        forecasts = peer.wait_for("edgeaq/roof/forecast")
+        daemon.stop()
+        daemon.start()
+        assert peer.wait_for("edgeaq/roof/forecast", len(forecasts) + 1)[-1] == forecasts[-1]
+        send(peer, range(6 * 30 + 2, 6 * 31 + 1), step=600)
+        hour = peer.wait_for("edgeaq/roof/index", 31)[-1]["hour"]
+        assert (hour["pm25"], hour["completeness"]) == (18.25, 1)
+        assert sum("duplicate" in answer["flags"] for answer in peer.payloads(READINGS)) == 1
+
+
+def test_two_daemons_share_a_broker_and_each_has_a_last_will(new_mosquitto, new_daemon, tmp_path):
+    broker = new_mosquitto()
+    first, _ = (new_daemon(write_config(tmp_path / name, broker.url)) for name in "ab")
+    with Peer(broker) as peer:
+        send(peer, [1])
+        peer.wait_for(READINGS, 2)
+        first.kill()
+        peer.wait_for(STATUS, where=lambda status: status["state"] == "offline")
+        states = {status["daemon"]: status["state"] for status in peer.payloads(STATUS)}
+        assert sorted(states.values()) == ["offline", "online"]
+
+
+def test_a_reload_takes_a_good_config_and_refuses_a_bad_one(new_mosquitto, new_daemon, tmp_path):
+    broker = new_mosquitto()
+    daemon = new_daemon(write_config(tmp_path, broker.url))
+    with Peer(broker) as peer:
+        write_config(
+            tmp_path, broker.url, top="home_assistant = true", tables="[[source]]\nformat = 'tasmota'"
+        )
+        daemon.process.send_signal(signal.SIGHUP)
+        eventually(lambda: "tele/" in daemon.log)
+        write_config(tmp_path, broker.url, zone="Mars/Olympus")
+        daemon.process.send_signal(signal.SIGHUP)
+        assert (
+            "Mars/Olympus"
+            in peer.wait_for(STATUS, where=lambda status: status["faults"])[0]["faults"][0]["reason"]
+        )
+        with Peer(broker, "homeassistant/device/#") as home_assistant:
+            peer.send("tele/shed/SENSOR", {"SDS0X1": {"PM2.5": 7.3}})
+            assert peer.wait_for("edgeaq/shed/reading")[0]["pm25"] == 7.3
+            home_assistant.wait_for("homeassistant/device/+/config")
+            home_assistant.send("homeassistant/status", "online")
+            home_assistant.wait_for("homeassistant/device/+/config", 2)

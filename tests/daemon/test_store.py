@@ -1,0 +1,107 @@
+import resource
+import sqlite3
+
+import pytest
+
+from edgeaq.daemon.archive import stored_hours
+from edgeaq.daemon.keeper import Keeper
+from edgeaq.daemon.spool import Spool
+from edgeaq.daemon.store import FILE_NAME, Store
+from edgeaq.errors import UserError
+from edgeaq.fleet import Changes
+from edgeaq.means import Hour
+from edgeaq.messages import Message
+from edgeaq.times import DAY, HOUR
+from tests.core.bench import MIDNIGHT, Bench, Halving
+from tests.processes import Peer, eventually, stamp, write_config
+
+
+def save_hours(keeper, starts):
+    hours = [("roof", Hour(start, {"pm25": 9.0}, 1.0, 6)) for start in starts]
+    keeper.save(Bench().fleet, Changes(hours=hours), everything=False)
+
+
+def flags_of(faults):
+    return [fault["flag"] for fault in faults]
+
+
+def test_a_restored_follower_answers_as_if_it_had_never_stopped(tmp_path):
+    running, restored = (Bench(calibrations=(Halving(),), follows=True) for _ in range(2))
+    for number in range(30):
+        start = MIDNIGHT + number * HOUR
+        running.fill(start, hours=1, pm25=40 + number % 5, humidity=50 + number)
+        running.fleet.stations["roof"].stream.followers["pm25"].add_reference(start, 30.0 + number % 5)
+    keeper = Keeper(Store(tmp_path), keep_days=30)
+    keeper.note(running.fleet.stations.values())
+    keeper.save(running.fleet, Changes(), everything=True)
+    keeper.restore(restored.fleet, now=None)
+    answer = restored.send(MIDNIGHT + 30 * HOUR, pm25=44)
+    assert "following" in answer["flags"]
+    assert answer == running.send(MIDNIGHT + 30 * HOUR, pm25=44)
+
+
+def test_history_is_pruned_by_count_and_never_by_a_wrong_clock(tmp_path):
+    keeper = Keeper(Store(tmp_path), keep_days=30)
+    save_hours(keeper, range(0, 40 * DAY, HOUR))
+    save_hours(keeper, [20_000 * DAY])
+    starts = [start for start, _ in stored_hours(tmp_path, "roof")]
+    assert (len(starts), starts[0]) == (30 * 24, 10 * DAY + HOUR)
+
+
+def test_hours_that_could_not_be_saved_are_saved_later(tmp_path, monkeypatch):
+    monkeypatch.setattr("edgeaq.daemon.store.RETRY_AFTER", 0)
+    (tmp_path / "state").write_text("a file where the folder should be")
+    store = Store(tmp_path / "state")
+    keeper = Keeper(store, keep_days=30)
+    save_hours(keeper, [0])
+    assert flags_of(store.faults) == ["store_failing"]
+    (tmp_path / "state").unlink()
+    save_hours(keeper, [HOUR])
+    assert (store.faults, len(list(stored_hours(tmp_path / "state", "roof")))) == ([], 2)
+
+
+def test_the_spool_keeps_what_is_unanswered_across_a_restart(tmp_path):
+    store = Store(tmp_path)
+    spool = Spool(store, capacity=3)
+    assert spool.append([Message("t", bytes([number])) for number in range(5)]) == 2
+    _, (second, _) = spool.take(2)
+    spool.settle(first_unanswered=second)
+    store.close()
+    assert [message.payload for _, message in Spool(Store(tmp_path), 3).take(9)] == [b"\3", b"\4"]
+
+
+def test_a_newer_store_and_a_second_daemon_are_refused(tmp_path):
+    store = Store(tmp_path)
+    with pytest.raises(UserError, match="another daemon"):
+        Store(tmp_path)
+    store.close()
+    sqlite3.connect(tmp_path / FILE_NAME).execute("PRAGMA user_version = 99")
+    with pytest.raises(UserError, match="needs a newer edgeaq"):
+        Store(tmp_path)
+
+
+def answers_and_reports(broker, flag):
+    with Peer(broker) as peer:
+        for number in range(3):
+            peer.send("sensors/roof", {"time": stamp(MIDNIGHT + number * HOUR), "pm25": number})
+        assert peer.wait_for(
+            "edgeaq/daemons/+/status", where=lambda status: flag in flags_of(status["faults"])
+        )
+        peer.send("sensors/shed", {"pm25": 9})
+        assert peer.wait_for("edgeaq/shed/reading")[0]["pm25"] == 9
+
+
+def test_a_damaged_store_is_set_aside_and_calibration_goes_on(broker, new_daemon, tmp_path):
+    (tmp_path / "state").mkdir()
+    (tmp_path / "state" / FILE_NAME).write_bytes(b"rubbish" * 1000)
+    new_daemon(write_config(tmp_path, broker.url, top="max_backlog = 'unlimited'"))
+    answers_and_reports(broker, "store_damaged")
+    (aside,) = (tmp_path / "state").glob("damaged-*.db")
+    assert aside.read_bytes() == b"rubbish" * 1000
+    assert eventually(lambda: list(stored_hours(tmp_path / "state", "roof")))
+
+
+def test_a_full_disk_shows_in_health_and_calibration_goes_on(broker, new_daemon, tmp_path):
+    daemon = new_daemon(write_config(tmp_path, broker.url, top="max_backlog = 'unlimited'"))
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (4096, 4096))
+    answers_and_reports(broker, "store_failing")
