@@ -113,6 +113,14 @@ def test_local_standard_time_ignores_summer(read):
     assert utc(table) == ["2024-07-01 17:00"]
 
 
+def test_a_title_that_names_another_zone_is_not_passed_over(read):
+    content = "Exported 10:15 UTC+2\nAll data GMT\n" + stamped("2024-07-01 12:00")
+    with pytest.raises(UserError, match="line 2 says GMT"):
+        read(content, timezone="Europe/London")
+    assert utc(read(content, timezone="Europe/London", ignore_offset=True)) == ["2024-07-01 11:00"]
+    assert utc(read(content)) == ["2024-07-01 12:00"]
+
+
 def test_a_false_offset_can_be_ignored(read):
     table = read(stamped("2024-07-01T12:00:00Z"), timezone="Etc/GMT+5", ignore_offset=True)
     assert utc(table) == ["2024-07-01 17:00"]

@@ -180,6 +180,16 @@ EXPORTS = {
         {"pm25": 7},
         None,
     ),
+    "AirNow API": (
+        "UTC,Parameter,Unit,Value,RawConcentration,AQI\n2024-03-01T10:00,PM2.5,UG/M3,9,7,50",
+        {"pm25": 7},
+        None,
+    ),
+    "airrohr": (
+        "Time;P1;P2;SDS_P1;SDS_P2;Temp;BME280_temperature\n2024/03/01 11:00:00;;;9;7;;5",
+        {"pm25": 7, "pm10": 9, "temperature": 5},
+        None,
+    ),
     "Home Assistant": (
         "entity_id,state,last_changed\nsensor.roof_humidity,60,2024-03-01T09:57:00.000Z\n"
         "sensor.roof_pm2_5,7,2024-03-01T10:00:00.000Z\nsensor.roof_pm2_5,unavailable,2024-03-01T10:01:00.000Z",

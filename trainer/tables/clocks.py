@@ -1,5 +1,6 @@
 """Places written times on the world's clock."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -57,7 +58,8 @@ def read_times(
         labels = [label or stated for label in labels]
     offsets = _labelled_offsets(Written(wall, labels, written.label_of_row), options, place)
     zone = options.timezone or _implied_zone(offsets[known])
-    daily = _is_daily(wall[known], has_clock=pc.any(pc.match_substring(cells, ":")).as_py())
+    has_clock = any(written.labels) or pc.any(pc.match_substring(cells, ":")).as_py()
+    daily = _is_daily(wall[known], has_clock)
     are_iso = bool(np.isfinite(offsets[known]).all()) and source.title == "time"
 
     if daily and zone:
@@ -65,6 +67,7 @@ def read_times(
     else:
         if (local := known & np.isnan(offsets)).any():
             offsets[local] = _local_offsets(wall, local, series, source, options, place, account)
+            _heed_preamble(sheet.preamble, offsets[local], options)
         utc = wall - offsets.astype("timedelta64[s]")
         daily = daily or (zone is not None and _are_midnights(utc[known], parse_zone(zone)))
     are_endings = options.hour_ending
@@ -139,6 +142,18 @@ def _labelled_offsets(written: Written, options: TableOptions, place: Place) -> 
                 )
             by_label[label] = seasons[label]
     return np.array([by_label[label] for label in written.labels], float)[written.label_of_row]
+
+
+def _heed_preamble(preamble: list[str], offsets: np.ndarray, options: TableOptions) -> None:
+    """A title such as "All data GMT" may or may not speak of the rows, so the user settles a conflict."""
+    for number, line in enumerate(preamble, 1):
+        match = re.search(r"(?<!\d )\b(UTC|GMT)\b( ?[-+][\d:]+)?", line)
+        stated = offset_seconds(match[0]) if match else np.nan
+        if match and not options.ignore_offset and (np.abs(offsets - stated) > 0).any():
+            raise UserError(
+                f"line {number} says {match[0]}, which {options.timezone} is not throughout: use "
+                f"{options.flag('timezone', _fixed_zone(stated))}, or add {options.flag('ignore-offset')}"
+            )
 
 
 def _implied_zone(offsets: np.ndarray) -> str | None:

@@ -13,7 +13,7 @@ from trainer.tables.options import DEW_POINT, MEASURED, TableOptions
 from trainer.tables.sheet import find_header
 from trainer.tables.table import COLUMNS, DECIMALS, REFERENCE, Account
 from trainer.tables.units import humidity_from
-from trainer.tables.vocabulary import Meaning, is_index, meaning_of
+from trainer.tables.vocabulary import Meaning, is_index, meaning_of, own_unit, unit_in
 
 
 class Slot(NamedTuple):
@@ -56,7 +56,10 @@ def choose_columns(
             if meaning.doubt == least and _slot(meaning) not in chosen:
                 rivals[_slot(meaning)].append(column)
         for slot, columns in rivals.items():
-            columns = [column for column in columns if meanings[column].is_raw] or columns
+            columns = [n for n in columns if meanings[n].is_raw] or columns
+            if all(unit_in(headers[n], slot.quantity) for n in columns):  # the same, in °C and in °F
+                own = own_unit(slot.quantity)
+                columns = [n for n in columns if unit_in(headers[n], slot.quantity) == own] or columns
             if len(columns) == 1:
                 chosen[slot] = columns[0]
             else:

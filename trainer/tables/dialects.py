@@ -34,7 +34,7 @@ _P_NUMBERS = {f"{_PARTICLE_SENSOR}p{n}": name for n, name in enumerate(["pm1", "
 DIALECTS = (
     Dialect(
         "PurpleAir",
-        ("time stamp", r"sensor index|pm[\d.]+ (cf 1|atm|alt)( [ab])?"),
+        ("time stamp", r"sensor index|pm[\d.]+ (cf 1|atm|alt)\b.*"),
         units={"temperature": "°F"},
     ),
     Dialect(
@@ -43,6 +43,7 @@ DIALECTS = (
         _P_NUMBERS,
         is_utc=True,
     ),
+    Dialect("Madavi", ("time", "dur ?p2", "min cycle"), _P_NUMBERS, is_utc=True),
     Dialect("airrohr", ("(sds|pms|hpm|sps30|npm) p2|dur ?p2",), _P_NUMBERS),
     Dialect(
         "AirGradient",

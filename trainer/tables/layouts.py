@@ -9,7 +9,7 @@ import numpy as np
 from edgeaq.errors import UserError
 from trainer.tables.dialects import Dialect
 from trainer.tables.options import TableOptions
-from trainer.tables.sheet import Sheet, distinct, each
+from trainer.tables.sheet import Sheet, distinct, each, is_blank
 from trainer.tables.vocabulary import has_word, meaning_of, named_quantity, plain
 
 MAX_PARAMETERS = 500  # a column with more different names is not one of parameters
@@ -17,14 +17,15 @@ MAX_PARAMETERS = 500  # a column with more different names is not one of paramet
 # In order of preference.
 _PARAMETER = (
     "parameter name|entity id|field",
-    "param(eter)?|(air )?pollutant( id)?|variable|quantity|species?|component|metric|污染物|指标|监测项目",
+    "param(eter)?|(air )?pollutant( id)?|variable|quantity|species?|component|metric|schadstoff|污染物|指标|监测项目",
     "measurement|(value |sensor )?type|name|key|topic",
 )
 _VALUE = (
-    r"raw conc\.?|sample measurement",
-    r"(value|state|conc(entration|\.)?|arithmetic mean|浓度|数值|监测值)( ?\(.*\)| [um]g/m3)?",
+    r"raw (conc(entration|\.)?|value)|sample measurement",
+    r"(value|state|conc(entration|\.)?|arithmetic mean|messwert|浓度|数值|监测值)"
+    r"( ?\(.*\)| [um]g/m3)?",
 )
-_UNIT = (r"(conc\.? )?units?( of measure(ment)?)?|单位",)
+_UNIT = (r"(conc\.? )?units?( of measure(ment)?)?|einheit|单位",)
 _VERDICT = "qc( name| flag)?|status|validity|flags?|quality"
 _REJECTED = "invalid|missing|suspect|bad|error|fault|无效"
 
@@ -71,7 +72,7 @@ class Layout:
         if column is None:
             return ""
         units, codes = distinct(own.cells(column))
-        named = [unit for unit in units if unit]
+        named = [unit for unit in units if not is_blank(unit)]
         if len({plain(unit) for unit in named}) > 1:
             where = own.place(np.argmax(codes == units.index(named[1])), column)
             raise UserError(

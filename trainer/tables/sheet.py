@@ -40,10 +40,14 @@ class Sheet:
     headers: list[str]
     columns: list[pa.ChunkedArray]
     lines: np.ndarray  # of each row, counted from 1
-    has_header: bool = True
+    has_header: bool
+    preamble: list[str]  # the lines above the table
 
     def cells(self, column: int) -> pa.ChunkedArray:
         return pc.utf8_trim(self.columns[column], " \t\u00a0\u3000\u200b\ufeff\0'\"")
+
+    def is_empty(self, column: int) -> bool:
+        return not pc.max(pc.binary_length(self.columns[column])).as_py()
 
     def keep(self, wanted: np.ndarray) -> Self:
         if wanted.all():
@@ -99,7 +103,7 @@ def parse_sheet(text: bytes, account: Account) -> Sheet:
     splits = {separator: _split(head, separator) for separator in SEPARATORS}
     separator = max(SEPARATORS, key=lambda separator: _count_values(splits[separator]))
     rows = splits[separator]
-    headers, start = _find_header(rows)
+    headers, top, start = _find_header(rows)
     width = Counter(len(row) for row in rows[start:] if _is_data(row)).most_common(1)[0][0]
     width = max(width, len(headers))
     if width > MAX_COLUMNS:
@@ -108,7 +112,7 @@ def parse_sheet(text: bytes, account: Account) -> Sheet:
     if not len(lines):
         raise UserError("it has no whole row of data")
     names = [name or str(n) for name, n in zip_longest(headers, range(1, width + 1))]
-    sheet = Sheet(names, columns, lines, bool(headers))
+    sheet = Sheet(names, columns, lines, bool(headers), head[:top])
     if headers:
         _check_unnamed(sheet, len(headers))
     return sheet
@@ -139,8 +143,8 @@ def _is_data(row: list[str]) -> bool:
     return 2 * numbers > len(filled) or any(map(is_stamp, filled))
 
 
-def _find_header(rows: list[list[str]]) -> tuple[list[str], int]:
-    """The names, if any, and the index of the first line of data."""
+def _find_header(rows: list[list[str]]) -> tuple[list[str], int, int]:
+    """The names, if any, and the indices of the table's first line and of its first line of data."""
     filled = [n for n, row in enumerate(rows) if any(row)]
     runs = [list(run) for is_data, run in groupby(filled, lambda n: _is_data(rows[n])) if is_data]
     if not runs:
@@ -152,14 +156,15 @@ def _find_header(rows: list[list[str]]) -> tuple[list[str], int]:
     width = len(rows[body[0]])
     titles = [n for n in filled if n < body[0] and not _is_data(rows[n]) and _could_name(rows[n], width)]
     if not titles:
-        return [], next(n for run in runs for n in run if len(rows[n]) == width)
+        start = next(n for run in runs for n in run if len(rows[n]) == width)
+        return [], start, start
     top = max(titles, key=lambda n: (sum(map(is_known, rows[n])), len(set(rows[n]) - {""})))
     headers = [rows[top][0].lstrip("# "), *rows[top][1:]]
     start = next(n for run in runs for n in run if n > top)
     for row in rows[top + 1 : start]:
         if len(row) > 1 and not row[0].startswith("#"):
             headers = [_with_unit(name, below) for name, below in zip_longest(headers, row, fillvalue="")]
-    return headers, start
+    return headers, top, start
 
 
 def _with_unit(name: str, below: str) -> str:

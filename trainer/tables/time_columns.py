@@ -153,5 +153,6 @@ def _merit(
         _is_named(source.title),
         not source.is_ending,
         source.is_utc or any(re.search(_OWN_OFFSET, cell) for cell in samples[first]),
+        not has_word("local", plain(source.title)),  # some loggers mark even that with a Z
         len(source.columns) == 1,
     )

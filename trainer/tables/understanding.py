@@ -20,7 +20,7 @@ from trainer.tables.sources import delimited_text
 from trainer.tables.table import COLUMNS, Account, usual_step
 from trainer.tables.time_columns import find_time
 from trainer.tables.units import RAIN_COUNTER, Setting, in_own_unit, is_counter, likely_units
-from trainer.tables.vocabulary import is_unit, own_unit, unit_in
+from trainer.tables.vocabulary import own_unit, unit_in
 
 _HOUR = pd.Timedelta("1h")
 
@@ -69,7 +69,7 @@ class _Reader:
     def read(self, path: Path) -> File:
         offered = self.layout.series(self.sheet)
         headers = [series.header for series in offered]
-        taken = set() if self.is_long else set(self.source.columns)
+        taken = set() if self.is_long else {*self.source.columns, *self._empty_columns()}
         chosen = choose_columns(headers, taken, self.dialect, self.options, self.account)
         measured = {offered[n].column for n in chosen.values()}
         identity = stations.identify(self.sheet, stations.PLACE, measured, self.options)
@@ -102,6 +102,11 @@ class _Reader:
         return File(
             path, frames, basis, self.times.zone, self.times.daily, identity, self.account, everything, unread
         )
+
+    def _empty_columns(self) -> list[int]:
+        """Exporters list every sensor that they know. edgeaq's own columns stay, to read back unchanged."""
+        headers = enumerate(self.sheet.headers)
+        return [column for column, header in headers if header not in COLUMNS and self.sheet.is_empty(column)]
 
     def _values(
         self, slot: Slot, series: Series, own: Sheet, mark: str | None, setting: Setting
@@ -153,8 +158,11 @@ class _Reader:
         stated = stated or (unit_in(self.sheet.headers[series.column], quantity) if self.is_long else None)
         stated = stated or self.dialect.units.get(quantity)
         remedy = self.options.flag("unit", f"{slot.name}=UNIT")
-        if beside and not is_unit(beside, quantity) and not unit_in(beside, quantity):
-            self.account.note(f"{slot}: left out, because {beside!r} is no known unit of it; see {remedy}")
+        if beside and not unit_in(beside, quantity):
+            unknown = f"{series.header!r} is in {beside!r}, which is no known unit of it: add {remedy}"
+            if quantity == "pm25":
+                raise UserError(unknown)
+            self.account.note(f"{slot}: left out, because {unknown}")
             return None
         if quantity == "precipitation":
             return self._rain_unit(slot, series.header, values, stated, setting)

@@ -148,7 +148,7 @@ def meaning_of(header: str) -> Meaning | None:
     unknown = _without("|".join([_FILLER, "ref(erence)?|[ab]", *_BASES.values()]), rest)
     if not quantity.startswith("pm") and re.search(r"[(\[] *[^\W\d][^\d)\]]*\d?[)\]]", unknown):
         return None  # in a unit that we do not know
-    doubt = 2 if has_word(_ADJUSTED, rest) else int(re.search(r"\w", unknown) is not None)
+    doubt = 2 if has_word(_ADJUSTED, rest) else int(re.search(r"\w", unknown) is not None or "rain" in text)
     return Meaning(quantity, is_reference, basis, channel[0] if channel else "", doubt, has_word("raw", rest))
 
 
