@@ -6,18 +6,27 @@ from typing import NamedTuple, Protocol
 
 from edgeaq.epa import correct_atmospheric, correct_cf1
 from edgeaq.errors import UserError
-from edgeaq.features import Recent
-from edgeaq.quantities import Basis, Values
+from edgeaq.features import FEATURES, Recent, feature_row
+from edgeaq.model import Card, Model
+from edgeaq.quantities import POLLUTANTS, Basis, Values
 
 REASONS = {
     "uncalibrated": "no calibration applies, so the value is the sensor's own",
     "wrong_basis": "the model was trained on the other PM basis (CF=1 or atmospheric) and is not used",
     "basis_unstated": "the calibration needs a PM basis (CF=1 or atmospheric), and the source states none",
-    "fallback": "an input of the calibration is missing or stale, so a simpler one is used",
+    "fallback": "an input of the calibration is missing or stale, so the value is less sure",
     "outside_training": "an input lies outside the range that training saw",
     "following": "the value is corrected by the recent hours of a reference monitor",
 }
 TYPICAL_HUMIDITY = 50.0
+
+FALLBACK, OUTSIDE = 1, 2
+_FLAGS: dict[float, tuple[str, ...]] = {
+    0: (),
+    FALLBACK: ("fallback",),
+    OUTSIDE: ("outside_training",),
+    FALLBACK + OUTSIDE: ("fallback", "outside_training"),
+}
 
 
 class Estimate(NamedTuple):
@@ -79,8 +88,36 @@ class Epa:
         return Estimate(max(correct(pm25, TYPICAL_HUMIDITY if flags else humidity), 0.0), None, None, flags)
 
 
+class CalibrationCard(Card):
+    """Its graph gives the value, the interval's two ends, and then a sum of FALLBACK and OUTSIDE."""
+
+    kind: str = "calibration"
+    target: str
+
+
+class Trained:
+    """A model from `edgeaq train calibration`."""
+
+    def __init__(self, model: Model[CalibrationCard]) -> None:
+        self.card = card = model.card
+        self.name, self.target, self.basis = model.name, card.target, card.basis
+        names = [column.name for column in card.inputs]
+        if card.target not in POLLUTANTS or not set(names) <= set(FEATURES):
+            raise UserError(f"the model {model.name} has a target or inputs that this edgeaq does not know")
+        if model.run([[column.low for column in card.inputs]]).shape != (1, 4):
+            raise UserError(f"the graph of the model {model.name} is not that of a calibration")
+        self._columns = [FEATURES.index(name) for name in names]
+        self._run = model.run
+
+    def row(self, inputs: Values, basis: Basis | None, recent: Recent) -> list[float]:
+        features = feature_row(self.target, inputs, recent)
+        return [features[column] for column in self._columns]
+
+    def estimate(self, rows: list[list[float]]) -> list[Estimate]:
+        table = self._run(rows).tolist()
+        return [Estimate(value, low, high, _FLAGS[code]) for value, low, high, code in table]
+
+
 def load_calibration(spec: str | Path) -> Calibration:
     """The built-in `epa`, or the model in a file."""
-    if spec == "epa":
-        return Epa()
-    raise UserError(f"cannot use the model {spec}")
+    return Epa() if spec == "epa" else Trained(Model.load(Path(spec), CalibrationCard))

@@ -12,6 +12,7 @@ class FollowerState:
     modelled: dict[int, float] = field(default_factory=dict)
     reference: dict[int, float] = field(default_factory=dict)
     offset: float | None = None
+    shift: int = 0
 
 
 class Follower:
