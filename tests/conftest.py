@@ -3,6 +3,7 @@ from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import settings
 
@@ -46,3 +47,17 @@ def new_daemon(tmp_path):
     """Starts `edgeaq run` on a config file and waits until it is ready."""
     with ExitStack() as stack:
         yield lambda config, **options: stack.enter_context(Daemon(config, **options))
+
+
+@pytest.fixture(scope="session")
+def calibration_file(tmp_path_factory):
+    """A model of a simulated station."""
+    from trainer.calibration import train_calibration
+    from trainer.simulation import ZONE, simulate
+    from trainer.tables import Table
+
+    simulation = simulate(days=40, end=pd.Timestamp("2026-05-01", tz="UTC"))
+    training = train_calibration([Table(simulation.station, zone=ZONE)], Table(simulation.reference))
+    path = tmp_path_factory.mktemp("models") / "calibration.onnx"
+    path.write_bytes(training.content)
+    return path

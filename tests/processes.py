@@ -97,7 +97,7 @@ class Daemon:
 
 
 class Peer:
-    """Stands for the sensors and for a subscriber to everything. Its session outlasts the broker's restarts."""
+    """The sensors and a subscriber in one. Its session outlasts the broker's restarts."""
 
     def __init__(self, broker, topic="edgeaq/#", prepare=lambda client: None):
         self.received = []

@@ -70,14 +70,11 @@ class Keeper:
             except ValueError as error:
                 log.warning("station %s starts afresh, as its stored state is of no use: %s", name, error)
 
-    def note(self, heard: Iterable[Station]) -> None:
-        self._unsaved.update(heard)
-
     def save(self, fleet: Fleet, changes: Changes, everything: bool) -> None:
         """Store the changes and, if `everything`, each station heard since it was last saved."""
         self._hours += (_hour_row(name, hour) for name, hour in changes.hours)
         self._references += ((name, start, _text(means)) for name, start, means in changes.references)
-        self._unsaved |= changes.stations
+        self._unsaved.update(changes.heard, changes.stations)
         self._unsaved.difference_update(changes.dismissed)
         # A station whose closed hour still waits its turn would be saved without that hour.
         due = (self._unsaved if everything else changes.stations) - fleet.chores.keys()

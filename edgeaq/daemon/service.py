@@ -170,7 +170,6 @@ class Service:
     def _save(self, everything: bool) -> None:
         fleet = self._fleet
         changes = fleet.take_changes()
-        self._keeper.note(changes.heard)
         self._keeper.save(fleet, changes, everything)
         self._announcer.note(changes.heard)
         self._outbox.put([*changes.bulletins, *self._announcer.farewells(changes)])

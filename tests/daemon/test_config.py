@@ -57,7 +57,8 @@ def test_a_config_saved_on_windows_reads_the_same(tmp_path):
 
 
 def test_a_station_overrides_its_source_and_purpleair_alone_defaults_to_epa(tmp_path):
-    tables = "[[source]]\nformat = 'purpleair'\n[station.roof]\ncalibration = 'roof.onnx'\ntimezone = 'Europe/Oslo'"
+    tables = "[[source]]\nformat = 'purpleair'\n"
+    tables += "[station.roof]\ncalibration = 'roof.onnx'\ntimezone = 'Europe/Oslo'"
     config = load_config(write_config(tmp_path, URL, tables=tables))
     plain, purpleair = config.sources
     assert [config.settings(source, "shed").calibration for source in (plain, purpleair)] == [(), ("epa",)]

@@ -21,7 +21,7 @@ from tests.processes import MOSQUITTO, Peer, eventually, write_config
 
 @pytest.fixture
 def tls_broker(new_mosquitto, tmp_path):
-    """A Mosquitto that wants a client certificate, with ca.pem, client.pem and stranger.pem beside the config."""
+    """A Mosquitto that wants a client certificate, beside ca.pem, client.pem and stranger.pem."""
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     trustme.CA().cert_pem.write_to_path(tmp_path / "stranger.pem")
@@ -111,15 +111,17 @@ def test_a_refused_subscription_shows_in_the_log_and_in_health(new_daemon, tmp_p
 
 
 IN_A_NAMESPACE = """
-import signal, subprocess, sys, time
+import subprocess, sys, time
 from pathlib import Path
 from tests.processes import Daemon, Mosquitto, Peer, write_config
 
 folder = Path(sys.argv[1])
 subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 trace = ["strace", "-D", "-f", "-e", "trace=connect,sendto,sendmsg", "-o", folder / "trace"]
+unset = ["env", "--unset=ORT_DISABLE_TELEMETRY"]
 with Mosquitto(folder / "broker") as broker, Peer(broker) as peer:
-    with Daemon(write_config(folder, broker.url, source=f"calibration = '{sys.argv[2]}'"), wrapper=trace) as daemon:
+    config = write_config(folder, broker.url, source=f"calibration = '{sys.argv[2]}'")
+    with Daemon(config, wrapper=unset + trace) as daemon:
         peer.send("sensors/roof", {"pm25": 9})
         peer.wait_for("edgeaq/roof/reading")
         time.sleep(12)  # onnxruntime's telemetry would call home after ten seconds
@@ -134,9 +136,8 @@ def test_the_daemon_contacts_only_its_broker(tmp_path, calibration_file):
         MOSQUITTO and all(map(shutil.which, ["strace", "ip"])) and subprocess.call([*unshare, "true"]) == 0
     ):
         pytest.skip("needs Mosquitto, strace, iproute2 and the right to make a network namespace")
-    environment = {key: value for key, value in os.environ.items() if key != "ORT_DISABLE_TELEMETRY"}
     words = [*unshare, sys.executable, "-c", IN_A_NAMESPACE, tmp_path, calibration_file]
-    port = subprocess.check_output(words, env=environment, text=True).strip()
+    port = subprocess.check_output(words, text=True).strip()
     addresses = set(re.findall(r"\{sa_family=AF_INET[^}]*}", (tmp_path / "trace").read_text()))
     assert addresses == {f'{{sa_family=AF_INET, sin_port=htons({port}), sin_addr=inet_addr("127.0.0.1")}}'}
 

@@ -32,8 +32,7 @@ def test_a_restored_follower_answers_as_if_it_had_never_stopped(tmp_path):
         running.fill(start, hours=1, pm25=40 + number % 5, humidity=50 + number)
         running.fleet.stations["roof"].stream.followers["pm25"].add_reference(start, 30.0 + number % 5)
     keeper = Keeper(Store(tmp_path), keep_days=30)
-    keeper.note(running.fleet.stations.values())
-    keeper.save(running.fleet, Changes(), everything=True)
+    keeper.save(running.fleet, Changes(heard=set(running.fleet.stations.values())), everything=True)
     keeper.restore(restored.fleet, now=None)
     answer = restored.send(MIDNIGHT + 30 * HOUR, pm25=44)
     assert "following" in answer["flags"]
