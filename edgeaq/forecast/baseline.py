@@ -5,20 +5,25 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeaq.forecast.outlook import LEADS
 from edgeaq.forecast.prediction import LogNormal, Prediction, logged
 from edgeaq.scales import Scale
 
 NAME = "baseline"
 HOURS_NEEDED = 18  # most of a day
-# How much of the latest hours' departure from the usual level is left, by lead.
-MEMORY = {1: 0.55, 2: 0.2, 3: 0.1}
+# How much of the latest hours' departure from the usual level is left in a day that starts so many hours on.
+MEMORY = {0: 0.62, 4: 0.55, 28: 0.2, 52: 0.1, 76: 0.05}
 # The spread of logged daily values that is assumed until a station has shown its own, and its weight in days.
 PRIOR_SPREAD = 0.55
 PRIOR_DAYS = 5
 HALF_LIFE = 3  # hours, of the weights in the latest level
 
 
-def baseline(pm25: NDArray[np.float64], scale: Scale) -> list[Prediction] | None:
+def memory_at(lead: int, issue_hour: int) -> float:
+    return float(np.interp(24 * lead - issue_hour, list(MEMORY), list(MEMORY.values())))
+
+
+def baseline(pm25: NDArray[np.float64], issue_hour: int, scale: Scale) -> list[Prediction] | None:
     """From whole days of hourly PM2.5, oldest first. None without a day of it, or any in the last."""
     known = ~np.isnan(pm25)
     if known.sum() < HOURS_NEEDED or not known[-24:].any():
@@ -35,7 +40,8 @@ def baseline(pm25: NDArray[np.float64], scale: Scale) -> list[Prediction] | None
     latest = logged(np.nan_to_num(pm25[-24:]) @ weights / weights.sum())
     departure = float(latest - np.average(means, weights=counts))
     predictions = []
-    for lead, memory in MEMORY.items():
+    for lead in LEADS:
+        memory = memory_at(lead, issue_hour)
         doubt = (1 - memory) ** 2 / max(seen, 1)  # of the usual level itself
         outcome = LogNormal(usual + memory * departure, sqrt(variance * (1 - memory**2 + doubt)))
         predictions.append(Prediction(lead, "pm25", outcome.chances(scale.pm25_edges), outcome))

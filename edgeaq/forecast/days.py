@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
+from math import ceil, nan
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -10,10 +11,11 @@ from numpy.typing import NDArray
 from edgeaq.forecast.prediction import Grade
 from edgeaq.history import COLUMNS
 from edgeaq.quantities import Values
-from edgeaq.scales import Scale
+from edgeaq.scales import Index, Scale, averaging
 from edgeaq.times import HOUR, local_time
 
 MIDNIGHT = 24  # the issue hour of a model that reads whole days
+DAY_INPUTS = (*(f"{name}_day" for name in COLUMNS), "index_day")
 
 
 def issue_time(day: date, issue_hour: int, zone: ZoneInfo) -> int:
@@ -31,29 +33,46 @@ def graded_pollutants(scale: Scale, grade: Grade) -> list[str]:
 
 def daily_values(hours: NDArray[np.float64], scale: Scale, pollutants: Iterable[str]) -> Values:
     """The scale's figure for each pollutant that has enough of these hours, which are by COLUMNS."""
-    values = {name: scale.daily_value(name, hours[:, COLUMNS.index(name)].tolist()) for name in pollutants}
+    values = {name: _daily_value(name, hours[:, COLUMNS.index(name)].tolist(), scale) for name in pollutants}
     return {name: value for name, value in values.items() if value is not None}
 
 
-def level_of(values: Mapping[str, float], scale: Scale, grade: Grade) -> int | None:
-    """The level of a day with these `daily_values`, or None if one that the grade takes is missing."""
+def index_of(values: Mapping[str, float], scale: Scale, grade: Grade) -> Index | None:
+    """The index of a day with these `daily_values`, or None if one that the grade takes is missing."""
     names = graded_pollutants(scale, grade)
     if any(name not in values for name in names):
         return None
-    return scale.daily_index({name: values[name] for name in names}).level
+    return scale.daily_index({name: values[name] for name in names})
+
+
+def day_index(hours: NDArray[np.float64], scale: Scale, grade: Grade) -> Index | None:
+    return index_of(daily_values(hours, scale, graded_pollutants(scale, grade)), scale, grade)
+
+
+def day_inputs(hours: NDArray[np.float64], scale: Scale) -> list[float]:
+    """What the papers' methods read of a finished day, by DAY_INPUTS. NaN stands for an incomplete one."""
+    graded = daily_values(hours, scale, graded_pollutants(scale, "aqi"))
+    means = {
+        name: averaging.mean(column, scale.hours_needed)
+        for name, column in zip(COLUMNS, hours.T.tolist(), strict=True)
+        if name not in scale.daily_windows
+    }
+    index = index_of(graded, scale, "aqi")
+    figures = map((means | graded).get, COLUMNS)
+    return [nan if figure is None else figure for figure in (*figures, index and index.value)]
 
 
 def persistence_level(hours: NDArray[np.float64], issue_hour: int, scale: Scale, grade: Grade) -> int | None:
     """The level of the day so far, from the hours before an issue. Repeating it is the forecast to beat."""
-    today = hours[-max(issue_hour, 12) :]
-    values = {}
+    today, values = hours[-max(issue_hour, 12) :], {}
     for name in graded_pollutants(scale, grade):
-        column = today[:, COLUMNS.index(name)]
-        known = column[~np.isnan(column)]
-        # Repeating the known hours fills a whole day, so that the scale's own averaging applies.
-        if (
-            known.size
-            and (value := scale.daily_value(name, known.repeat(-(-24 // known.size)).tolist())) is not None
-        ):
-            values[name] = value
-    return level_of(values, scale, grade)
+        if known := averaging.valid(today[:, COLUMNS.index(name)].tolist()):
+            # Whole repeats make a complete day with the same mean, so that the scale's own rule applies.
+            values[name] = _daily_value(name, known * ceil(24 / len(known)), scale) or 0.0
+    index = index_of(values, scale, grade)
+    return index.level if index else None
+
+
+def _daily_value(pollutant: str, hours: list[float], scale: Scale) -> float | None:
+    """The US ozone day runs into the next morning, which is yet to come. This day's stands in for it."""
+    return scale.daily_value(pollutant, hours, after=hours)

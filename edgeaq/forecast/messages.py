@@ -5,13 +5,12 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from edgeaq.forecast.outlook import OutlookUse
 from edgeaq.forecast.prediction import Grade, Prediction
 from edgeaq.forecast.record import LeadRecord
 from edgeaq.scales import Scale
 
 POLLUTED_LEVEL = 3
-
-OutlookUse = Literal["used", "absent", "partial", "stale", "unsupported"]
 
 
 class ForecastDay(TypedDict):
@@ -23,6 +22,7 @@ class ForecastDay(TypedDict):
     level: int
     """The likeliest level, from 1 to 6."""
     category: str
+    """Several, as in `Excellent / Good`, where the method cannot tell them apart."""
     category_english: str
     colour: str
     advice: str
@@ -56,9 +56,9 @@ class ForecastMessage(TypedDict):
     model: str
     """The model's name, or `baseline`."""
     outlook: OutlookUse
-    """Whether the weather outlook was used, or why not."""
+    """Whether the weather outlook was used, or why not. Unsupported: the model takes none."""
     note: str | None
-    """Why this is the baseline, or why it is withdrawn."""
+    """What the forecast had to do without, or why it is withdrawn."""
     days: list[ForecastDay]
     record: list[LeadRecord]
 
@@ -66,14 +66,15 @@ class ForecastMessage(TypedDict):
 def forecast_day(prediction: Prediction, today: date, scale: Scale) -> ForecastDay:
     level, pm25, primary = prediction.level, prediction.pm25, prediction.primary
     category = scale.categories[level - 1]
+    merged = scale.categories[level - 1 : prediction.top_level]
     low, high = (round(amount, 1) for amount in pm25.interval) if pm25 else (None, None)
     names_primary = level > 1 or scale.primary_above < 0
     return ForecastDay(
         date=(today + timedelta(prediction.lead)).isoformat(),
         lead=prediction.lead,
         level=level,
-        category=category.name,
-        category_english=category.english,
+        category=" / ".join(each.name for each in merged),
+        category_english=" / ".join(each.english for each in merged),
         colour=category.colour,
         advice=category.advice,
         probabilities=[round(chance, 4) for chance in prediction.chances],

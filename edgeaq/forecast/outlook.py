@@ -1,9 +1,10 @@
 """The weather outlook: daily means for the coming days, as they arrive over MQTT."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from math import nan
-from typing import NotRequired
+from typing import Literal, NotRequired
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +18,14 @@ from edgeaq.times import DAY
 LEADS = (1, 2, 3)  # days after the day of issue
 MAX_BYTES = 16_384
 MAX_AGE = DAY
+RECENT_HOURS = 72
+
+OutlookUse = Literal["used", "absent", "partial", "stale", "unsupported"]
 
 
-class OutlookDay(TypedDict):
-    """The means of one local calendar day."""
+class Weather(TypedDict):
+    """Means of the weather."""
 
-    date: str
     temperature: NotRequired[float | None]
     """°C"""
     humidity: NotRequired[float | None]
@@ -35,12 +38,20 @@ class OutlookDay(TypedDict):
     """mm/h: the day's total divided by 24"""
 
 
+class OutlookDay(Weather):
+    """The means of one local calendar day."""
+
+    date: str
+
+
 class OutlookMessage(TypedDict):
     """The weather that is expected at the stations' place."""
 
     issued: str
     """When it was fetched, with a UTC offset. A forecast does without an outlook that is a day old."""
     source: NotRequired[str]
+    recent: NotRequired[Weather]
+    """The same source's means of the last 72 hours, which show how it differs from a station's sensors."""
     days: list[OutlookDay]
 
 
@@ -48,17 +59,28 @@ class OutlookMessage(TypedDict):
 class Outlook:
     issued: float
     days: dict[date, Values]
+    recent: Values = field(default_factory=dict)
 
     def after(self, today: date) -> NDArray[np.float64]:
-        """The weather by LEADS and WEATHER, with NaN where the outlook is silent."""
+        """By WEATHER, the recent means and then those of each of the LEADS. NaN stands where it is silent."""
+        periods = self.recent, *(self.days.get(today + timedelta(lead), {}) for lead in LEADS)
+        return np.array([[values.get(name, nan) for name in WEATHER] for values in periods])
+
+    def use(self, today: date, issue: float, needed: Collection[str]) -> OutlookUse:
+        if abs(issue - self.issued) > MAX_AGE:
+            return "stale"
         days = (self.days.get(today + timedelta(lead), {}) for lead in LEADS)
-        return np.array([[values.get(name, nan) for name in WEATHER] for values in days])
+        return "used" if all(name in values for values in days for name in needed) else "partial"
+
+
+NO_OUTLOOK = Outlook(0.0, {}).after(date.min)
 
 
 class _Payload(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     issued: AwareDatetime
+    recent: Weather | None = None
     days: list[OutlookDay]
 
 
@@ -67,17 +89,17 @@ def parse_outlook(payload: bytes) -> Outlook:
         raise BadMessage(f"the outlook is larger than {MAX_BYTES} bytes")
     try:
         message = _Payload.model_validate_json(payload)
-        days = {date.fromisoformat(day["date"]): usable_weather(dict(day)) for day in message.days}
+        days = {date.fromisoformat(day["date"]): usable_weather(day) for day in message.days}
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "payload"
         raise BadMessage(f"cannot read the outlook: {where}: {first['msg']}") from None
     except ValueError:
         raise BadMessage("cannot read the outlook: write each date as YYYY-MM-DD") from None
-    return Outlook(message.issued.timestamp(), days)
+    return Outlook(message.issued.timestamp(), days, usable_weather(message.recent or {}))
 
 
-def usable_weather(fields: dict[str, object]) -> Values:
+def usable_weather(fields: Mapping[str, object]) -> Values:
     """The weather among `fields`. An impossible value, such as pressure in Pa, counts as missing."""
     return {
         name: value

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count, pairwise
 from math import exp, log
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from edgeaq.scales import Scale
 
 # What a level grades: PM2.5 alone, or the overall index of six pollutants.
 Grade = Literal["pm25", "aqi"]
@@ -20,6 +22,11 @@ _Z_90 = _STANDARD.inv_cdf(0.95)
 
 def logged(amount: ArrayLike) -> NDArray[np.float64]:
     return np.log(np.maximum(amount, 0.0) + OFFSET)
+
+
+def edges_of(scale: Scale, grade: Grade) -> Sequence[float]:
+    """Where a day's PM2.5 figure, or its index, changes level."""
+    return scale.pm25_edges if grade == "pm25" else [top + 0.5 for top in scale.level_tops]
 
 
 class LogNormal(NamedTuple):
@@ -53,7 +60,13 @@ class Prediction:
     chances: list[float]  # of levels 1 to 6
     pm25: LogNormal | None = None  # None from a method that only classifies
     primary: dict[str, float] | None = None  # each pollutant's chance of setting the overall index
+    merged: tuple[int, ...] = ()  # the levels that the method counts with the one below
 
     @property
     def level(self) -> int:
         return self.chances.index(max(self.chances)) + 1
+
+    @property
+    def top_level(self) -> int:
+        """The highest level that is merged with the likeliest."""
+        return next(level for level in count(self.level) if level + 1 not in self.merged)

@@ -1,0 +1,1 @@
+"""Training, scoring and replaying grade forecasts. Replaying does without the slow imports of training."""

@@ -1,0 +1,138 @@
+"""The default method: for each lead, a BFGS-BP for each set of inputs that a station may be left with."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+
+from edgeaq.errors import UserError
+from edgeaq.forecast.baseline import memory_at
+from edgeaq.forecast.days import graded_pollutants
+from edgeaq.forecast.model import AQI_OUTPUTS, PM25_OUTPUTS, columns_of
+from edgeaq.forecast.outlook import LEADS
+from edgeaq.forecast.prediction import logged
+from edgeaq.quantities import POLLUTANTS
+from trainer.estimators.distribution import BFGSBPRegressor
+from trainer.estimators.learning import Scaling, progress
+from trainer.forecast.inputs import Sources, available, feature_names
+from trainer.forecast.panel import Expert, Panel
+from trainer.forecast.study import Examples, Study
+
+MOST_SHIFT = 7  # hours. A day that is cut a little earlier or later is a fresh example.
+ROW_SHARE = 1 / 3
+DAYS_FOR_SEASON = 350  # a season that training has seen only part of is worse than none
+SHORT_HISTORY = 300  # days: with this many the penalties are doubled, as the next months will be unlike them
+FALLBACK_MEMBERS = 2
+LEAST_DAYS = 10
+NEVER = -30.0  # the logit of a pollutant that was never the primary one
+
+
+def shifts(study: Study) -> list[int]:
+    """A daily table cannot be cut elsewhere. Its copies differ only in the outlook's error."""
+    return [0] * (2 * MOST_SHIFT + 1) if study.table.daily else list(range(-MOST_SHIFT, MOST_SHIFT + 1))
+
+
+def fit_panel(
+    study: Study, examples: Examples, seed: int
+) -> tuple[Panel, list[str], dict[str, Any], dict[str, np.ndarray]]:
+    """The panel, its inputs, its fields of the card, and one network's convergence."""
+    examples = examples[~np.isnan(examples.rows[:, columns_of(["pm25_24h"])[0]])]
+    sources = available(examples.rows)
+    trainer = _Trainer(study, examples, sources, np.random.default_rng(seed))
+    asks = [trainer.pm25] if study.grade == "pm25" else [trainer.pm25, trainer.index, trainer.primary]
+    questions, fallbacks = [], sources.fallbacks()
+    with progress("BFGS-BP", len(LEADS) * len(asks)) as bar:
+        for lead, ask in product(LEADS, asks):
+            questions.append([ask(lead, each) for each in fallbacks])
+            bar.update()
+    fields = {
+        "issue_hour": study.issue_hour,
+        "leads": LEADS,
+        "outputs": PM25_OUTPUTS if study.grade == "pm25" else PM25_OUTPUTS + AQI_OUTPUTS,
+        "required": ["pm25_24h"],
+        "required_for_aqi": trainer.needed_for_aqi,
+        "outlook": sources.outlook,
+    }
+    return Panel(questions), trainer.inputs, fields, trainer.curves
+
+
+class _Trainer:
+    """Fits one expert at a time, and gathers the inputs that they read."""
+
+    def __init__(self, study: Study, examples: Examples, sources: Sources, rng: np.random.Generator) -> None:
+        self._study, self._examples, self._sources, self._rng = study, examples, sources, rng
+        self._copies = len(shifts(study))
+        self._days = len(examples.day) / self._copies
+        self._graded = graded_pollutants(study.scale, study.grade)
+        self.needed_for_aqi = [f"{name}_24h" for name in self._graded[1:]]
+        if study.table.daily and study.grade == "aqi":  # its ozone is no mean over a span, but the highest
+            self.needed_for_aqi = [f"{name}_day" for name in (*self._graded[1:], "index")]
+        self.inputs: list[str] = []
+        self.curves: dict[str, np.ndarray] = {}
+
+    def pm25(self, lead: int, sources: Sources) -> Expert:
+        """It shrinks towards the baseline's forecast, so a short history cannot do much worse than that."""
+        names, memory = self._names(lead, sources, ["pm25"]), memory_at(lead, self._study.issue_hour)
+        prior = {"pm25_24h" if self._study.table.daily else "pm25_3h": memory, "pm25_month": 1 - memory}
+        amounts = self._examples.pm25[:, lead]
+        return self._distribution(names, amounts, sources, [prior.get(name, 0.0) for name in names])
+
+    def index(self, lead: int, sources: Sources) -> Expert:
+        return self._distribution(self._names_for_aqi(lead, sources), self._examples.index[:, lead], sources)
+
+    def primary(self, lead: int, sources: Sources) -> Expert:
+        names, primaries = self._names_for_aqi(lead, sources), self._examples.primary[:, lead]
+        rows, primaries = (each[:: self._copies // 2] for each in self._complete(names, primaries))
+        scaling, seen = Scaling.standard(rows), np.unique(primaries).astype(int)
+        slopes, logits = np.zeros((len(names), len(POLLUTANTS))), np.full(len(POLLUTANTS), NEVER)
+        logits[seen] = 0
+        if len(seen) > 1:
+            fitted = LogisticRegression(C=0.02, max_iter=1000).fit(scaling(rows), primaries)
+            free = seen[-len(fitted.coef_) :]  # of two classes, only the second has a logit
+            slopes[:, free], logits[free] = fitted.coef_.T, fitted.intercept_
+        return Expert(
+            self._columns(names),
+            lambda rows: softmax(scaling(rows) @ slopes + logits, axis=1),
+            lambda rows: scaling(rows).affine(slopes, logits).apply("Softmax"),
+        )
+
+    def _distribution(
+        self, names: list[str], amounts: np.ndarray, sources: Sources, prior: list[float] | None = None
+    ) -> Expert:
+        rows, amounts = self._complete(names, amounts)
+        caution = 1 + SHORT_HISTORY * self._copies / len(rows)
+        is_fallback = sources.measured != self._sources.measured
+        regressor = BFGSBPRegressor(
+            members=FALLBACK_MEMBERS if is_fallback else min(16, 4 + round(self._days / 100)),
+            ridge=50 * caution,
+            decay=2.5 * caution,
+            row_share=ROW_SHARE,
+            copies=self._copies,
+            prior=prior,
+            random_state=self._rng,
+        ).fit(rows, logged(amounts))
+        self.curves = self.curves or regressor.curves_
+        return Expert(self._columns(names), regressor.predict_distribution, regressor.to_graph)
+
+    def _names(self, lead: int, sources: Sources, pollutants: list[str]) -> list[str]:
+        daily = self._study.table.daily
+        season = ["season_sine", "season_cosine"] if self._days >= DAYS_FOR_SEASON else []
+        return [*feature_names(sources, lead, pollutants, daily), *season, *([] if daily else ["hour"])]
+
+    def _names_for_aqi(self, lead: int, sources: Sources) -> list[str]:
+        if self._study.table.daily:
+            return self._names(lead, sources, ["pm25"]) + self.needed_for_aqi
+        return self._names(lead, sources, self._graded)
+
+    def _complete(self, names: list[str], outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = self._examples.rows[:, columns_of(names)]
+        complete = ~np.isnan(rows).any(axis=1) & ~np.isnan(outcomes)
+        if complete.sum() < LEAST_DAYS * self._copies:
+            raise UserError("the history has too many gaps: few of its complete days follow on one another")
+        return rows[complete], outcomes[complete]
+
+    def _columns(self, names: list[str]) -> list[int]:
+        self.inputs += [name for name in names if name not in self.inputs]
+        return [self.inputs.index(name) for name in names]
