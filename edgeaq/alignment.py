@@ -1,4 +1,4 @@
-"""Finds a reference whose clock is whole hours off the sensor's: a wrong zone, or hours named by their end."""
+"""Finds a reference whose clock is whole hours off: in the wrong zone, or naming hours by their end."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -88,7 +88,7 @@ def feature_row(target: str, inputs: Values, recent: Recent) -> list[float]:
         growth(humidity),
         humidity - (means["humidity"][1] if "humidity" in means else humidity),
         temperature - (means["temperature"][2] if "temperature" in means else temperature),
-        (pm10 - pm25) / (abs(pm10) + abs(pm25) + 10),
+        coarseness(pm25, pm10),
         *recent.clock,
     )
     return row
@@ -97,6 +97,11 @@ def feature_row(target: str, inputs: Values, recent: Recent) -> list[float]:
 def growth(humidity: float) -> float:
     """The shape of a particle's uptake of water (kappa-Köhler), with its pole moved beyond 100%."""
     return humidity / (110 - humidity)
+
+
+def coarseness(pm25: float, pm10: float) -> float:
+    """Near 0 in smoke and higher in dust, whose mass an optical sensor underrates."""
+    return (pm10 - pm25) / (abs(pm10) + abs(pm25) + 2 * NOISE_FLOOR["pm25"])
 
 
 def unit_of(feature: str, target: str) -> str:

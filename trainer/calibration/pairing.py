@@ -73,7 +73,12 @@ def pair_hours(
     if shift_hours is not None:
         alignment = alignment._replace(shift=shift_hours * HOUR)
 
-    frame["reference"] = monitor.reindex(frame.index - alignment.shift).to_numpy()
+    # Units that bring their own reference may stand at different monitors.
+    for number, unit in enumerate(units):
+        own = [unit] if reference_columns(reference, [unit], target) else units
+        starts = frame.index[frame.unit == number] - alignment.shift
+        values = reference_hours(reference, own, target, zone).reindex(starts)
+        frame.loc[frame.unit == number, "reference"] = values.to_numpy()
     paired = frame.dropna(subset="reference")
     dropped["hours with no reference value"] += len(frame) - len(paired)
     _require_overlap(paired, frame, monitor, zone)

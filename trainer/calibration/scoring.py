@@ -66,22 +66,22 @@ class Scores:
 
 
 def score(pairs: Pairs, trial: Choice, seed: int) -> Scores:
-    _, later = pairs.split()
+    earlier, later = pairs.split()
     fit = trial.calibrator.fit
     value, low, high, _ = trial.calibrator.predict(later[fit.columns].to_numpy()).T
-    guesses = {CALIBRATED: value, FALLBACK: fit.predict(without_climate(later))}
+    guesses = {CALIBRATED: value, FALLBACK: fit.predict(without_climate(later))} | formula_guesses(pairs)
+    for name, method in BASELINES.items():
+        guesses[name] = fit_method(method, earlier, pairs.target, seed).predict(later)
     hours = later[["reference", "humidity", "unit"]].assign(low=low, high=high)
     hours.index = pd.to_datetime(later.index, unit="s", utc=True).tz_convert(pairs.zone)
-    return Scores(trial.method, pairs.target, hours, guesses | baseline_guesses(pairs, seed))
+    return Scores(trial.method, pairs.target, hours, guesses)
 
 
-def baseline_guesses(pairs: Pairs, seed: int) -> dict[str, np.ndarray]:
-    """For the held-out hours, by name."""
-    earlier, later = pairs.split()
+def formula_guesses(pairs: Pairs) -> dict[str, np.ndarray]:
+    """For the held-out hours, the guesses that need no fit."""
+    _, later = pairs.split()
     guesses = {"raw": later[pairs.target].to_numpy()}
     if pairs.target == "pm25":
         rows = later[["pm25", "humidity"]].assign(is_cf1=float(pairs.basis != "atmospheric"))
         guesses["epa"] = np.array([each.value for each in Epa().estimate(rows.to_numpy().tolist())])
-    for name, method in BASELINES.items():
-        guesses[name] = fit_method(method, earlier, pairs.target, seed).predict(later)
     return guesses

@@ -12,6 +12,7 @@ from pathlib import Path
 from edgeaq.quantities import POLLUTANTS
 from trainer.calibration import METHODS, train_calibration
 from trainer.commands.colocation import add_colocation_options, read_reference, with_basis
+from trainer.commands.seed import add_seed_option
 from trainer.export import check_output, write_model
 from trainer.tables import TableOptions, read_units
 
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="M.onnx", help="with M.html and M.json")
     parser.add_argument("--target", choices=POLLUTANTS, default="pm25", help="what to calibrate (pm25)")
     parser.add_argument("--method", choices=METHODS, help="ga-bp, unless validation favours another")
-    parser.add_argument("--seed", type=_seed, default=0, help="the same seed gives the same file (0)")
+    add_seed_option(parser)
     parser.add_argument(
         "--clock-offset", type=int, metavar="HOURS", help="add this to the reference's times, and do not scan"
     )
@@ -52,9 +53,3 @@ def run(args: argparse.Namespace) -> None:
     log.info(
         "wrote %s (%s) and its report, %s", args.out, training.card.method, args.out.with_suffix(".html")
     )
-
-
-def _seed(text: str) -> int:
-    if not text.isdecimal() or int(text) >= 2**32:
-        raise argparse.ArgumentTypeError("a seed is a whole number from 0 to 4294967295")
-    return int(text)
