@@ -15,7 +15,7 @@ from edgeaq.forecast.model import ForecastModel, lacking
 from edgeaq.forecast.outlook import NO_OUTLOOK, Outlook, OutlookUse
 from edgeaq.forecast.prediction import Grade, Prediction
 from edgeaq.forecast.record import Record
-from edgeaq.history import KEPT_HOURS, History
+from edgeaq.history import COLUMNS, KEPT_HOURS, History
 from edgeaq.scales import Scale
 from edgeaq.times import DAY, HOUR, hour_start, iso, local_date
 
@@ -119,10 +119,10 @@ class Forecaster:
             hours, today, self.zone, outlook.after(today) if outlook and use == "used" else NO_OUTLOOK
         )
         if missing := lacking(row, card.required):
-            why = f"the model lacks {', '.join(missing)}"
+            why = _needs(missing)
             return None if card.is_label else self._by_baseline(hours, today, due, why)
         missing = lacking(row, card.required_for_aqi)
-        note = f"PM2.5 alone is graded, since the model lacks {', '.join(missing)}" if missing else None
+        note = f"PM2.5 alone is graded: {_needs(missing)}" if missing else None
         return Issue(due, model.predict(row), model.name, use, note)
 
     def _message(self, issue: Issue, today: date) -> ForecastMessage:
@@ -161,3 +161,9 @@ class Forecaster:
         hours = history.window(issue_time(day, MIDNIGHT, self.zone), day_length(day, self.zone))
         index = day_index(hours, self.scale, grade)
         return index.level if index else None
+
+
+def _needs(inputs: list[str]) -> str:
+    quantities = (name.rpartition("_")[0] for name in inputs)
+    names = ", ".join(name for name in quantities if name in COLUMNS)
+    return f"the model needs the last day's {names}, and a pollutant counts only if calibrated or trusted"

@@ -25,6 +25,7 @@ COLUMNS = (
     *(f"p{level}" for level in LEVELS),
     *("pm25_low", "pm25_high", "grade", "primary", "outlook", "model"),
 )
+MOST_REMARKS = 5
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +67,9 @@ def run(args: argparse.Namespace) -> None:
         writer.writerows(_rows(message))
         issues += 1
         remarks.update(filter(None, [message["note"], args.outlook and f"outlook {message['outlook']}"]))
-    log.info("%d issues%s", issues, "".join(f"; {remark}: {count}" for remark, count in remarks.items()))
+    log.info("%d issues", issues)
+    for remark, count in remarks.most_common(MOST_REMARKS):
+        log.info("in %d of them: %s", count, remark)
 
 
 def _rows(message: ForecastMessage) -> list[dict[str, object]]:

@@ -13,6 +13,7 @@ from edgeaq.calibration import load_calibration
 from edgeaq.forecast import ISSUE_HOUR
 from edgeaq.scales import SCALES
 from trainer.commands.forecast import add_history_arguments
+from trainer.commands.seed import add_seed_option
 from trainer.export import check_output, write_model
 from trainer.forecast.methods import DEFAULT, METHODS
 from trainer.forecast.study import prepare
@@ -54,15 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="HOUR",
         help="as in the daemon's config (default: %(default)s)",
     )
-    parser.add_argument("--seed", type=seed, default=0, help="default: %(default)s")
+    add_seed_option(parser)
     add_history_arguments(parser)
-
-
-def seed(text: str) -> int:
-    """argparse names this function when it refuses a value."""
-    if int(text) < 0:
-        raise ValueError(text)
-    return int(text)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -81,7 +81,7 @@ def forecast_report(
             Section("Polluted days", [_polluted_grid(results)]),
             *_amounts(study, results),
             Section("The model", [_facts(study, card), *convergence(curves)]),
-            Section("The data", [_account(study)]),
+            Section("The data", [_account(study), _monthly_means(study)]),
         ],
         "poor" if unbeaten else "fair" if len(first.dates) < FEW_DAYS else "good",
         headlines,
@@ -274,3 +274,9 @@ def _account(study: Study) -> list[str]:
     return [*study.table.notes, *(f"{reason}: {count:,}" for reason, count in counts.items())] or [
         "Nothing was left out."
     ]
+
+
+def _monthly_means(study: Study) -> Bars:
+    days = pd.period_range(study.first_day, periods=study.days, freq="D")
+    means = pd.Series(study.outcomes[:, 0]).groupby(days.strftime("%Y-%m")).mean()
+    return Bars("Daily PM2.5, by month", list(means.index), {"PM2.5": means}, y_label="µg/m³")

@@ -88,8 +88,13 @@ class Study:
         )
 
     @cached_property
+    def outcomes(self) -> np.ndarray:
+        """Each day's PM2.5 figure, index, level and primary pollutant."""
+        return self._outcomes(0)
+
+    @property
     def graded_days(self) -> np.ndarray:
-        return np.flatnonzero(~np.isnan(self._outcomes(0)[:, 2]))
+        return np.flatnonzero(~np.isnan(self.outcomes[:, 2]))
 
     @property
     def split(self) -> int:
@@ -119,7 +124,6 @@ class Study:
         return [self.hours[start:stop] for start, stop in pairwise(midnights)]
 
     def _outcomes(self, shift: int) -> np.ndarray:
-        """Each day's PM2.5 figure, index, level and primary pollutant."""
         outcomes, pollutants = np.full((self.days, 4), np.nan), graded_pollutants(self.scale, self.grade)
         for outcome, hours in zip(outcomes, self._days(shift), strict=True):
             values = daily_values(hours, self.scale, pollutants)

@@ -1,0 +1,171 @@
+import json
+import time
+from datetime import UTC, date, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
+from urllib.parse import parse_qsl, urlsplit
+from zoneinfo import ZoneInfo
+
+import pytest
+from pydantic import TypeAdapter
+
+from edgeaq.cli import main
+from edgeaq.errors import BadMessage
+from edgeaq.forecast import OutlookMessage, open_meteo, parse_outlook
+from edgeaq.quantities import WEATHER
+from edgeaq.times import DAY, HOUR, local_date
+from tests.forecast.stations import ZONE, at
+from tests.processes import Peer, write_config
+from trainer.tables import TableOptions, read_table
+
+PLACE = "[outlook]\nlatitude = 30.25\nlongitude = 120.17\n"
+
+
+def answer(query, now):
+    """What Open-Meteo's docs say it answers. It rains 2.4 mm in the hour before each 16:00 UTC."""
+    if "start_date" in query:
+        first, last = (at(query[end], UTC) for end in ("start_date", "end_date"))
+    else:
+        midnight = int(now // DAY * DAY)
+        first = midnight - int(query.get("past_days", 0)) * DAY
+        last = midnight + (int(query.get("forecast_days", 7)) - 1) * DAY
+    times = range(first, last + DAY, HOUR)
+    known = {
+        "temperature_2m": [12.5] * len(times),
+        "relative_humidity_2m": [70] * len(times),
+        "surface_pressure": [None] + [1003.2] * (len(times) - 1),
+        "wind_speed_10m": [2.0 if query.get("wind_speed_unit") == "ms" else 7.2] * len(times),
+        "precipitation": [2.4 * (moment % DAY == 16 * HOUR) for moment in times],
+    }
+    as_text = [datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M") for moment in times]
+    hourly = {name: known[name] for name in query["hourly"].split(",")}
+    hourly["time"] = list(times) if query.get("timeformat") == "unixtime" else as_text
+    return json.dumps({"utc_offset_seconds": 0, "timezone": "GMT", "hourly": hourly}).encode()
+
+
+class StandIn(BaseHTTPRequestHandler):
+    def do_GET(self):
+        query = dict(parse_qsl(urlsplit(self.path).query))
+        self.server.queries.append(query)
+        status, body = self.server.reply or (200, answer(query, time.time()))
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), StandIn) as server:
+        server.queries, server.reply, server.url = (
+            [],
+            None,
+            f"http://127.0.0.1:{server.server_port}/v1/forecast",
+        )
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_the_outlook_is_published_retained_in_a_form_that_the_daemon_uses(provider, broker, tmp_path):
+    config = write_config(tmp_path, broker.url, tables=PLACE)
+    assert main(["outlook", "--config", str(config), "--url", provider.url]) == 0
+    with Peer(broker) as peer:
+        peer.wait_for("edgeaq/outlook")
+        (message,) = peer.payloads("edgeaq/outlook")
+    TypeAdapter(OutlookMessage).validate_python(message)
+    outlook, today = parse_outlook(json.dumps(message).encode()), local_date(time.time(), ZONE)
+    expected = {
+        "temperature": 12.5,
+        "humidity": 70,
+        "pressure": 1003.2,
+        "wind_speed": 2,
+        "precipitation": 0.1,
+    }
+    assert outlook.days[today + timedelta(3)] == outlook.recent == expected
+    assert outlook.use(today, time.time(), WEATHER) == "used"
+    assert (provider.queries[0]["latitude"], provider.queries[0]["longitude"]) == ("30.25", "120.17")
+
+
+@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Pago_Pago", "Asia/Kolkata", "Europe/Berlin"])
+@pytest.mark.parametrize("hour", [0, 11, 23])
+def test_the_outlook_covers_four_local_days_anywhere_at_any_hour(zone, hour):
+    now, zone = at(f"2026-03-27 {hour}:30", UTC), ZoneInfo(zone)
+    hours = open_meteo.hourly_means(answer(open_meteo.query(0, 0), now))
+    days = open_meteo.outlook_message(hours, now, zone)["days"]
+    assert [day["date"] for day in days] == [
+        str(local_date(now, zone) + timedelta(lead)) for lead in (1, 2, 3, 4)
+    ]
+
+
+def test_past_weather_needs_no_config_and_labels_rain_by_the_start_of_its_hour(provider, tmp_path, capsys):
+    words = ["--latitude", "-33.9", "--longitude", "18.4", "--since", "2025-01-01", "--until", "2025-01-10"]
+    assert main(["outlook", "--history", *words, "--url", provider.url + "?apikey=k"]) == 0
+    (tmp_path / "weather.csv").write_text(capsys.readouterr().out)
+    frame = read_table([tmp_path / "weather.csv"], TableOptions()).frame
+    assert (len(frame), frame.index[0].date(), set(frame)) == (239, date(2025, 1, 1), set(WEATHER))
+    assert set(frame.index[frame.precipitation > 0].hour) == {15}
+    assert provider.queries[0]["apikey"] == "k"
+
+
+@pytest.mark.parametrize(
+    ("reply", "complaint"),
+    [
+        ((429, b'{"error": true, "reason": "Daily API request limit exceeded"}'), "limit exceeded"),
+        ((502, b"<html>"), "Bad Gateway"),
+        ((200, b"<html>"), "not Open-Meteo's"),
+        ((200, b'{"hourly": {"time": [0]}}'), "not Open-Meteo's"),
+        ((200, answer(open_meteo.query(0, 0), 1e9)), "clock"),
+    ],
+    ids=["limit", "proxy", "page", "no variables", "other days"],
+)
+def test_a_bad_answer_is_explained_without_showing_the_key(provider, tmp_path, capsys, reply, complaint):
+    provider.reply, config = reply, write_config(tmp_path, "mqtt://unused.invalid", tables=PLACE)
+    assert (
+        main(["outlook", "--print", "--config", str(config), "--url", provider.url + "?apikey=secret"]) == 2
+    )
+    printed = capsys.readouterr()
+    assert complaint in printed.err
+    assert "secret" not in printed.err
+    assert not printed.out
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        ([], "under [outlook]"),
+        (["--latitude", "30"], "give both"),
+        (["--latitude", "120", "--longitude", "30"], "from -90 to 90"),
+        (["--since", "2025-01-01"], "go with --history"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_request(provider, tmp_path, capsys, words, complaint):
+    config = write_config(tmp_path, "mqtt://unused.invalid")
+    assert main(["outlook", "--print", "--config", str(config), "--url", provider.url, *words]) == 2
+    assert complaint in capsys.readouterr().err
+    assert not provider.queries
+
+
+def test_an_impossible_or_null_value_counts_as_missing():
+    day = '{"date": "2026-04-21", "pressure": 101300, "humidity": null, "wind_speed": NaN, "temperature": 3}'
+    outlook = parse_outlook(f'{{"issued": "2026-04-20T19:00:00+08:00", "days": [{day}]}}'.encode())
+    assert (outlook.issued, outlook.days) == (at("2026-04-20 19:00"), {date(2026, 4, 21): {"temperature": 3}})
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        b"\xff",
+        b"[" * 5000,
+        b" " * 20_000,
+        b'{"issued": "2026-04-20T19:00:00", "days": []}',
+        b'{"issued": "2026-04-20T19:00:00Z", "days": [{"date": "Tuesday"}]}',
+    ],
+    ids=["bytes", "nested", "large", "no offset", "no date"],
+)
+def test_an_unreadable_outlook_is_a_bad_message(payload):
+    with pytest.raises(BadMessage):
+        parse_outlook(payload)
