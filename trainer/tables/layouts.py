@@ -17,7 +17,8 @@ MAX_PARAMETERS = 500  # a column with more different names is not one of paramet
 # In order of preference.
 _PARAMETER = (
     "parameter name|entity id|field",
-    "param(eter)?|(air )?pollutant( id)?|variable|quantity|species?|component|metric|schadstoff|污染物|指标|监测项目",
+    "param(eter)?|(air )?pollutant( id)?|variable|quantity|species?|component|metric|schadstoff|"
+    "污染物|指标|监测项目",
     "measurement|(value |sensor )?type|name|key|topic",
 )
 _VALUE = (

@@ -1,0 +1,1 @@
+"""Fits challengers to recent data, and replaces the deployed models that they beat."""

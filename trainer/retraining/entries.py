@@ -1,0 +1,126 @@
+"""Gathers all that one contest needs, so that it can run on a machine that shares no files with this one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from glob import glob
+from pathlib import Path
+
+import pandas as pd
+
+from edgeaq.calibration import CalibrationCard
+from edgeaq.daemon.archive import stored_hours
+from edgeaq.daemon.config import model_path
+from edgeaq.errors import UserError
+from edgeaq.history import usable_means
+from edgeaq.means import Hour
+from edgeaq.model import Card, Model
+from edgeaq.quantities import Values
+from trainer.commands.colocation import with_basis
+from trainer.export import check_output
+from trainer.retraining.jobs import JobSection, Plan
+from trainer.tables import Table, TableOptions, read_table, read_units
+
+CALIBRATED = "calibrated_"
+
+
+class TooEarly(UserError):
+    """There is not enough data yet. That is no failure: a later run will have more."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    job: JobSection
+    kind: str
+    deployed: bytes | None  # None before a station's first calibration
+    tables: list[Table]  # a calibration's units, or a forecast's one history
+    companion: Table | None  # a calibration's reference, or a forecast's weather
+
+
+def gather(job: JobSection, plan: Plan) -> Entry:
+    check_output(job.model)
+    card = Model.load(job.model, Card).card if job.model.exists() else None
+    deployed = job.model.read_bytes() if card else None
+    for name in job.stations:
+        if name not in plan.stored:
+            raise UserError(f"the store in {plan.config.state_dir} has no station {name!r}")
+    zone = _zone(job, plan, card)
+    if card and card.kind == "forecast":
+        weather = read_table(_expanded(job.weather), TableOptions(zone)) if job.weather else None
+        return Entry(job, card.kind, deployed, [_history(job, plan, zone)], weather)
+    if not card and _is_a_forecast_path(job, plan):
+        raise TooEarly("there is no model yet: make the first with `edgeaq train forecast`")
+
+    units = [_stored_unit(name, plan, zone) for name in job.stations]
+    if job.files:
+        units += read_units(_expanded(job.files), _options(job, zone))
+    basis = card.basis if card and card.basis else job.arguments.basis
+    is_pm25 = not deployed or Model(deployed, CalibrationCard).card.target == "pm25"
+    units = [with_basis(unit, basis if is_pm25 else None) for unit in units if len(unit.frame)]
+    if not units:
+        raise TooEarly("no hour is stored yet")
+    first = max(unit.frame.index[-1] for unit in units) - pd.Timedelta(days=plan.window_days)
+    units = [replace(unit, frame=unit.frame[first:]) for unit in units if unit.frame.index[-1] > first]
+    reference = (
+        read_table(_expanded(job.reference), _options(job, zone, "reference")) if job.reference else None
+    )
+    return Entry(job, "calibration", deployed, units, reference)
+
+
+def _zone(job: JobSection, plan: Plan, card: Card | None) -> str:
+    if card and (card.kind == "forecast" or not job.stations):
+        return card.timezone
+    if not job.stations:
+        return plan.config.timezone
+    return str(plan.config.settings(plan.stored[job.stations[0]].source, job.stations[0]).timezone)
+
+
+def _is_a_forecast_path(job: JobSection, plan: Plan) -> bool:
+    specs = ((name, plan.config.settings(plan.stored[name].source, name).forecast) for name in job.stations)
+    return any(spec and Path(model_path(spec, name)) == job.model for name, spec in specs)
+
+
+def _options(job: JobSection, zone: str, prefix: str = "") -> TableOptions:
+    options = TableOptions.from_args(job.arguments, prefix)
+    return replace(options, timezone=options.timezone or zone)
+
+
+def _expanded(patterns: Sequence[Path]) -> list[Path]:
+    """A pattern that matches nothing stays, for the reader to report."""
+    found = ([str(path)] if path.exists() else sorted(glob(str(path))) or [str(path)] for path in patterns)  # noqa: PTH207
+    return [Path(name) for names in found for name in names]
+
+
+def _frame(hours: dict[int, Values]) -> pd.DataFrame:
+    times = pd.to_datetime(list(hours), unit="s", utc=True).rename("time")
+    return pd.DataFrame(list(hours.values()), times, dtype=float)
+
+
+def _stored_unit(name: str, plan: Plan, zone: str) -> Table:
+    frame = _frame(dict(stored_hours(plan.config.state_dir, name)))
+    frame = frame[[column for column in frame if not column.startswith(CALIBRATED)]]
+    return Table(frame, plan.stored[name].source.basis, zone, notes=[f"{name}: the daemon's stored hours"])
+
+
+def _history(job: JobSection, plan: Plan, zone: str) -> Table:
+    """The files' past, carried on by the hours that the daemon's own forecasts were made from."""
+    if len(job.stations) > 1:
+        raise UserError("a forecast learns from one place: name one station")
+    table = read_table(_expanded(job.files), _options(job, zone)) if job.files else Table(_frame({}))
+    for name in job.stations:
+        if table.daily:
+            raise UserError("a daily table cannot be joined to the store's hours: leave out stations")
+        trusted = plan.config.settings(plan.stored[name].source, name).trusted or ()
+        hours = stored_hours(plan.config.state_dir, name)
+        stored = _frame({start: usable_means(_hour(start, means), trusted) for start, means in hours})
+        if len(stored):
+            table = replace(
+                table, frame=pd.concat([table.frame[table.frame.index < stored.index[0]], stored])
+            )
+    if table.frame.empty:
+        raise TooEarly("no hour is stored yet")
+    return replace(table, zone=zone)
+
+
+def _hour(start: int, means: Values) -> Hour:
+    calibrated = {name.removeprefix(CALIBRATED): mean for name, mean in means.items() if CALIBRATED in name}
+    return Hour(start, means, completeness=1, readings=0, calibrated=calibrated)

@@ -1,0 +1,138 @@
+"""The config's [retrain] table, and the jobs that follow from it and from the daemon's store."""
+
+import argparse
+import shlex
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, NoReturn, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+
+from edgeaq.daemon.config import EPA, STATION, Config, LocalPath, Section, Source, explain, model_path
+from edgeaq.daemon.store import FILE_NAME, read_only
+from edgeaq.errors import UserError
+from trainer.commands.colocation import add_colocation_options
+
+STATIONS = """SELECT station, json_extract(state, '$[0].source'),
+    EXISTS (SELECT 1 FROM reference_hours WHERE reference_hours.station = stations.station)
+    FROM stations WHERE json_valid(state) ORDER BY station"""
+
+_ONE_OR_SEVERAL = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+Paths = Annotated[tuple[LocalPath, ...], _ONE_OR_SEVERAL]
+
+
+class _OptionParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"options: {message}")
+
+
+class JobSection(Section):
+    """One model file and its data. `{station}` in the model's path makes it a job for each station."""
+
+    model: LocalPath
+    stations: Annotated[tuple[str, ...], _ONE_OR_SEVERAL] = ()  # whose stored hours it learns from
+    files: Paths = ()
+    reference: Paths = ()
+    weather: Paths = ()
+    options: str = ""  # for reading the files, as on the command line
+    method: str | None = None
+    trial_days: Annotated[int, Field(ge=3, le=365)] | None = None
+
+    @property
+    def arguments(self) -> argparse.Namespace:
+        parser = _OptionParser(add_help=False, allow_abbrev=False)
+        add_colocation_options(parser, "")
+        return parser.parse_args(shlex.split(self.options))
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.arguments.reference:
+            raise ValueError("name the monitor's files with reference = [...], not in options")
+        if self.stations or self.files or STATION in str(self.model):
+            return self
+        raise ValueError("needs stations or files to learn from")
+
+
+class RetrainSection(Section):
+    window_days: Annotated[int, Field(ge=14, le=3650)] = 365
+    jobs: Annotated[tuple[JobSection, ...], Field(alias="job")] = ()
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A station that the daemon has served."""
+
+    source: Source
+    has_reference: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    window_days: int
+    stored: dict[str, Stored]
+    jobs: list[JobSection]  # each for one model file
+    passed_over: dict[Path, str]  # with the reason
+
+
+def plan(config: Config, config_path: Path) -> Plan:
+    try:
+        section = RetrainSection.model_validate(config.retrain, context=config_path.absolute().parent)
+    except ValidationError as error:
+        faults = (explain({**fault, "loc": ("retrain", *fault["loc"])}) for fault in error.errors())
+        raise UserError(f"{config_path}: {'; '.join(faults)}") from None
+    stored = _stored_stations(config)
+    jobs: dict[Path, JobSection] = {}
+    for job in (each for named in section.jobs for each in _for_each_station(named, stored)):
+        if jobs.setdefault(job.model.resolve(), job) is not job:
+            raise UserError(f"{config_path}: two jobs would write {job.model}")
+    passed_over = {}
+    for model, served in _calibrations(config, stored).items():
+        beside = tuple(name for name in served if stored[name].has_reference)
+        if model.resolve() in jobs or not beside:
+            continue
+        if 2 * len(beside) < len(served):  # one sensor's dirt must not recalibrate a fleet
+            passed_over[model] = (
+                f"only {len(beside)} of its {len(served)} stations have a reference: "
+                "name them in a [[retrain.job]] if they stand for the rest"
+            )
+        else:
+            jobs[model.resolve()] = JobSection(model=model, stations=beside)
+    return Plan(config, section.window_days, stored, list(jobs.values()), passed_over)
+
+
+def _stored_stations(config: Config) -> dict[str, Stored]:
+    if not (config.state_dir / FILE_NAME).exists():
+        return {}
+    sources = {source.key: source for source in config.sources}
+    with read_only(config.state_dir) as database:
+        rows = database.execute(STATIONS).fetchall()
+    return {name: Stored(sources[key], bool(referenced)) for name, key, referenced in rows if key in sources}
+
+
+def _calibrations(config: Config, stored: dict[str, Stored]) -> dict[Path, list[str]]:
+    """The stations that each calibration file serves."""
+    served = defaultdict(list)
+    for name, station in stored.items():
+        for spec in config.settings(station.source, name).calibration or ():
+            if spec != EPA:
+                served[Path(model_path(spec, name))].append(name)
+    return served
+
+
+def _for_each_station(job: JobSection, stored: dict[str, Stored]) -> list[JobSection]:
+    if STATION not in str(job.model):
+        return [job]
+
+    def own(name: str) -> JobSection:
+        paths = {
+            key: tuple(Path(model_path(str(path), name)) for path in getattr(job, key))
+            for key in ("files", "reference", "weather")
+        }
+        stations = (name,) if name in stored or not job.files else ()
+        return job.model_copy(
+            update={"model": Path(model_path(str(job.model), name)), "stations": stations, **paths}
+        )
+
+    return [own(name) for name in job.stations or stored]

@@ -1,0 +1,104 @@
+"""Runs a plan's contests side by side. Whatever befalls one job, the others go on."""
+
+import logging
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from joblib import Parallel, delayed
+
+from edgeaq.errors import UserError
+from trainer.report import Section
+from trainer.retraining.contest import Trial, challenge
+from trainer.retraining.deployment import REJECTED, install, with_ending
+from trainer.retraining.entries import Entry, TooEarly, gather
+from trainer.retraining.jobs import JobSection, Plan
+
+log = logging.getLogger(__name__)
+
+Result = Literal["replaced", "better", "kept", "waiting", "skipped", "failed"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    model: Path
+    result: Result
+    reason: str = ""
+    trial: Trial | None = None
+    contents: list[bytes] = field(default_factory=list)  # of a winner's files, until they are installed
+
+
+def retrain(plan: Plan, workers: int, dry_run: bool = False) -> list[Outcome]:
+    """Workers only compute. This process reads the data, a few jobs ahead of them, and writes the files."""
+    outcomes = [Outcome(model, "skipped", reason) for model, reason in plan.passed_over.items()]
+    jobs, running = deque(plan.jobs), dict[Path, bytes | None]()  # each with the model to beat
+
+    def entries() -> Iterator[Entry]:
+        while jobs:
+            entry = _entry(jobs.popleft(), plan)
+            if isinstance(entry, Outcome):
+                outcomes.append(entry)
+            else:
+                running[entry.job.model] = entry.deployed
+                yield entry
+
+    while jobs:
+        parallel = Parallel(workers, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs")
+        try:
+            for outcome in parallel(map(delayed(contest), entries())):
+                beaten = running.pop(outcome.model)
+                if outcome.result == "better" and not dry_run:
+                    outcome = _installed(outcome, beaten)
+                outcomes.append(replace(outcome, contents=[]))
+                log.info("%s: %s", outcome.model, outcome.result)
+        except Exception as error:  # a contest raises nothing, so a worker has died, as for want of memory
+            lost = list(running) or [jobs.popleft().model for _ in range(len(jobs))]
+            reason = f"a worker was lost ({type(error).__name__}): if memory ran out, use fewer workers"
+            outcomes += [Outcome(model, "failed", reason) for model in lost]
+            running.clear()
+    return sorted(outcomes, key=lambda outcome: outcome.model)
+
+
+def _entry(job: JobSection, plan: Plan) -> Entry | Outcome:
+    try:
+        if (rejected := with_ending(job.model, REJECTED)).exists():
+            return Outcome(job.model, "skipped", f"rolled back: delete {rejected.name} to resume")
+        return gather(job, plan)
+    except Exception as error:
+        return _mishap(job.model, error)
+
+
+def contest(entry: Entry) -> Outcome:
+    model = entry.job.model
+    try:
+        result = challenge(entry)
+        trial = result.trial
+        tally = f"better on {trial.days_won} of {trial.days} days"
+        reason = tally if entry.deployed else f"a first model, against the raw sensor; {tally}"
+        if not trial.is_won:
+            return Outcome(model, "kept", reason, trial)
+        story = (
+            f"The retraining job tried this model on {trial.days} further days. Its {trial.measure} was "
+            f"{trial.challenger:.3g}, against {trial.deployed:.3g} for what it replaced ({reason})."
+        )
+        report = replace(result.report, sections=[*result.report.sections, Section("Retraining", [story])])
+        contents = [report.html().encode(), report.json().encode(), result.content]
+    except Exception as error:
+        return _mishap(model, error)
+    return Outcome(model, "better", reason, trial, contents)
+
+
+def _installed(outcome: Outcome, beaten: bytes | None) -> Outcome:
+    try:
+        install(outcome.model, outcome.contents, beaten)
+    except (UserError, OSError) as error:
+        return replace(outcome, result="failed", reason=str(error))
+    return replace(outcome, result="replaced")
+
+
+def _mishap(model: Path, error: Exception) -> Outcome:
+    if isinstance(error, TooEarly):
+        return Outcome(model, "waiting", str(error))
+    return Outcome(model, "failed", str(error) if isinstance(error, UserError | OSError) else repr(error))
