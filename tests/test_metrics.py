@@ -25,6 +25,10 @@ def test_mape_leaves_out_observations_of_zero_or_less():
     assert metrics.mape([0, -1, 10], [5, 5, 11]) == pytest.approx(10)
 
 
+def test_scaled_mse_takes_the_training_range_as_two():
+    assert metrics.scaled_mse([50], [60], trained_on=[0, 100]) == pytest.approx(0.2**2)
+
+
 def test_an_interval_covers_its_own_ends():
     assert metrics.coverage([0, 1, 2, 3], 1, 2) == 0.5
 

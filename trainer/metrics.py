@@ -30,6 +30,11 @@ def mape(observed: ArrayLike, predicted: ArrayLike) -> float:
     return 100 * _mean(np.abs(_errors(observed, predicted))[positive] / observed[positive])
 
 
+def scaled_mse(observed: ArrayLike, predicted: ArrayLike, trained_on: ArrayLike) -> float:
+    """The mean squared error on the scale where the training targets run from -1 to 1."""
+    return (2 * rmse(observed, predicted) / (float(np.ptp(trained_on)) or nan)) ** 2
+
+
 def r2(observed: ArrayLike, predicted: ArrayLike) -> float:
     """The share of variance explained. Unlike a squared correlation, it falls with bias."""
     observed = np.asarray(observed, float)

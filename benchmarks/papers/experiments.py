@@ -54,13 +54,16 @@ def ga_bp(folder: Path) -> Iterator[Grid]:
         return train_test_split(hours, train_size=80, test_size=30, stratify=deciles, random_state=seed)
 
     def scores(observed: pd.Series, predicted: np.ndarray, trained_on: pd.Series) -> dict[str, float]:
-        rmse = metrics.rmse(observed, predicted)
-        scaled_mse = (2 * rmse / np.ptp(trained_on)) ** 2
-        return {"MAPE %": metrics.mape(observed, predicted), "scaled MSE": scaled_mse, "RMSE": rmse}
+        return {
+            "MAPE %": metrics.mape(observed, predicted),
+            "scaled MSE": metrics.scaled_mse(observed, predicted, trained_on),
+            "RMSE": metrics.rmse(observed, predicted),
+        }
 
     models: Models = {
         "GA-BP": _seeded(GABPRegressor),
         "BP": _seeded(BPRegressor),
+        "GA-BP without PCA": _seeded(GABPRegressor, components=None),
         "linear regression": lambda seed: LinearRegression(),
         "raw sensor": "pm25",
     }
@@ -138,7 +141,7 @@ def impmspso_fnn(folder: Path) -> Iterator[Grid]:
         "commonest grade": lambda seed: DummyClassifier(),
     }
     title = "IMPMSPSO-FNN, the next day's grade: the paper's dates"
-    yield _run(models, [*POLLUTANTS, *WEATHER], "next_grade", scores, title, lambda seed: split, seeds=10)
+    yield _run(models, [*POLLUTANTS, *WEATHER], "next_grade", scores, title, lambda seed: split, seeds=5)
 
 
 def swarms(folder: Path) -> Iterator[Grid]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -13,9 +14,16 @@ from trainer.estimators.bp import BPClassifier
 from trainer.estimators.fuzzy import FuzzyNetworkClassifier
 
 
+class CertainSVC(SVC):
+    """An SVM has no probabilities, so it is scored as certain of its label."""
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return np.equal.outer(self.predict(X), self.classes_).astype(float)
+
+
 def plain_svm(kernel: str = "rbf") -> Pipeline:
     """With the fixed C and gamma that PSO-SVM sets out to improve on."""
-    return make_pipeline(MinMaxScaler(), SVC(C=100, gamma=10, kernel=kernel))
+    return make_pipeline(MinMaxScaler(), CertainSVC(C=100, gamma=10, kernel=kernel))
 
 
 CLASSIFIERS: dict[str, Callable[[int], Any]] = {

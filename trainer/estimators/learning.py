@@ -14,8 +14,10 @@ from tqdm import tqdm
 from trainer.estimators.network import Backward
 from trainer.graph import Tensor
 from trainer.metrics import accuracy_by_grade
-from trainer.optimizers import SWARMS, Objective, gradient_descent
+from trainer.optimizers import SWARMS, Objective
+from trainer.optimizers.gradient import BATCHES, MOMENTUM, gradient_descent
 
+ENOUGH_STEPS = 1000
 VALIDATION_SHARE = 0.25  # the last rows of the training data, on which a swarm scores its particles
 
 # From outputs and targets to the mean cost of a row (for each member), and its gradient at the outputs.
@@ -34,7 +36,7 @@ class Differentiable(Protocol):
 def squared_error(outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The gradient is that of the cost, which is half the squared error, as in the textbooks."""
     errors = outputs - targets
-    return np.vecdot(errors, errors, axis=-2).sum(axis=-1) / (2 * len(targets)), errors / len(targets)
+    return np.einsum("...ij,...ij", errors, errors) / (2 * len(targets)), errors / len(targets)
 
 
 def cross_entropy(outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -62,8 +64,16 @@ class Lesson:
         cost, at_outputs = self.loss(outputs, self.targets[batch])
         return cost, backward(at_outputs)
 
-    def descend(self, start: np.ndarray, **settings: Any) -> tuple[np.ndarray, np.ndarray]:
-        return gradient_descent(self.cost_and_gradient, start, len(self.rows), **settings)
+    def descend(self, start: np.ndarray, epochs: int, **settings: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The textbooks step after every row. With momentum, a step for every ten goes as far in an epoch.
+
+        Past ENOUGH_STEPS the batches grow instead, to keep the time down.
+        """
+        rows = len(self.rows)
+        batches = max(BATCHES, min(round(rows * (1 - MOMENTUM)), ENOUGH_STEPS // epochs))
+        return gradient_descent(
+            self.cost_and_gradient, start, rows, epochs=epochs, batches=batches, **settings
+        )
 
 
 @dataclass(frozen=True)
@@ -155,7 +165,7 @@ class SwarmSeeded(GradeClassifier):
     ) -> np.ndarray:
         one_hot = np.eye(len(self.classes_), dtype=np.float32)[grades]
         lesson = Lesson(network, loss, scaled.astype(np.float32), one_hot)
-        settings = {"rate": self.rate, "epochs": self.epochs, "seed": rng.integers(2**32)}
+        settings: dict[str, Any] = {"rate": self.rate, "epochs": self.epochs, "seed": rng.integers(2**32)}
         if self.swarm is None:
             start = network.initial(rng)
         elif self.swarm in SWARMS:

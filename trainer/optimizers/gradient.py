@@ -18,6 +18,7 @@ def gradient_descent(
     *,
     rate: float,
     epochs: int,
+    batches: int = BATCHES,
     goal: float = -np.inf,
     seed: Seed = None,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -29,7 +30,7 @@ def gradient_descent(
     weights, velocity, curve = start.astype(float), np.zeros(start.shape), []
     for _ in range(epochs):
         total = np.zeros(start.shape[:-1])
-        for batch in np.array_split(rng.permutation(rows), min(BATCHES, rows)):
+        for batch in np.array_split(rng.permutation(rows), min(batches, rows)):
             cost, gradient = cost_and_gradient(weights, batch)
             velocity *= MOMENTUM
             velocity -= rate * gradient

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import cycle
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -17,14 +18,15 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-INK, FAINT = "#1f2933", "#e4e7eb"
-COLOURS = [INK, "#e69f00", "#0072b2", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#9aa5b1"]  # Okabe and Ito
+INK, GREY, FAINT = "#1f2933", "#9aa5b1", "#e4e7eb"
+# Okabe and Ito's colours, which the colour-blind can tell apart.
+COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"]
+USUAL_COLOURS = {"reference": INK, "calibrated": COLOURS[0], "raw": COLOURS[1], "persistence": GREY}
 MOST_POINTS = 1500  # in a line: a page is no wider
 STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
-    "axes.edgecolor": "#9aa5b1",
+    "axes.edgecolor": GREY,
     "axes.grid": True,
-    "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "date.converter": "concise",
@@ -96,11 +98,11 @@ class TimeSeries(Chart):
             line = pd.Series(np.asarray(values, float), self.times.tz_localize(None))
             return line.resample(step * merged, origin="start").mean()
 
-        for name, values in self.series.items():
-            (line,) = axes.plot(means(values), label=name, linewidth=0.9)
+        for name, colour, values in _coloured(self.series):
+            axes.plot(means(values), color=colour, label=name, linewidth=0.9)
         if self.band:
             name, low, high = self.band[0], means(self.band[1]), means(self.band[2])
-            axes.fill_between(low.index, low, high, color=line.get_color(), alpha=0.18, lw=0, label=name)
+            axes.fill_between(low.index, low, high, color=colour, alpha=0.18, lw=0, label=name)
         if merged > 1:
             axes.set_xlabel(f"means over {step * merged / pd.Timedelta(hours=1):g} hours")
         axes.margins(x=0)
@@ -114,7 +116,7 @@ class Scatter(Chart):
     series: Mapping[str, ArrayLike]
 
     def draw(self, axes: Axes) -> None:
-        for colour, (name, values) in zip(COLOURS[1:], self.series.items(), strict=False):
+        for name, colour, values in _coloured(self.series):
             axes.plot(self.x, values, ".", color=colour, ms=4, mew=0, alpha=0.45, label=name, rasterized=True)
         limits = (*axes.get_xlim(), *axes.get_ylim())
         axes.set(xlim=(min(limits), max(limits)), ylim=(min(limits), max(limits)))
@@ -130,12 +132,9 @@ class Bars(Chart):
 
     def draw(self, axes: Axes) -> None:
         places, width = np.arange(len(self.labels)), 0.8 / len(self.series)
-        colours = COLOURS[1:] if len(self.series) > 1 else COLOURS[2:]
-        for index, (name, values) in enumerate(self.series.items()):
+        for index, (name, colour, values) in enumerate(_coloured(self.series)):
             centres = places - 0.4 + (index + 0.5) * width
-            axes.bar(
-                centres, np.asarray(values, float), width, label=name, color=colours[index % len(colours)]
-            )
+            axes.bar(centres, np.asarray(values, float), width, label=name, color=colour)
         every = len(self.labels) // 15 + 1
         axes.set_xticks(places[::every], self.labels[::every])
         if len(self.labels) * max(map(len, self.labels), default=0) > 48:
@@ -156,8 +155,8 @@ class Curves(Chart):
 
     def draw(self, axes: Axes) -> None:
         if self.diagonal:
-            axes.plot((0, 1), (0, 1), "--", color=COLOURS[-1], linewidth=0.8)
-        for colour, (name, (x, y)) in zip([*COLOURS[2:], *COLOURS[:2]], self.series.items(), strict=False):
+            axes.plot((0, 1), (0, 1), "--", color=GREY, linewidth=0.8)
+        for name, colour, (x, y) in _coloured(self.series):
             axes.plot(x, y, "o-" if np.size(x) <= 25 else "-", color=colour, ms=3.5, label=name)
         if self.log_y:
             axes.set_yscale("log")
@@ -206,3 +205,10 @@ def convergence(curves: Mapping[str, np.ndarray]) -> list[Curves]:
         )
         for stage, costs in curves.items()
     ]
+
+
+def _coloured(series: Mapping[str, Any]) -> list[tuple[str, str, Any]]:
+    """Each series with its colour. The usual ones keep theirs from chart to chart."""
+    taken = [USUAL_COLOURS.get(name) for name in series]
+    free = cycle(colour for colour in COLOURS if colour not in taken)
+    return [(name, USUAL_COLOURS.get(name) or next(free), values) for name, values in series.items()]

@@ -1,0 +1,151 @@
+"""Every method and baseline, fitted to the same earlier time of a file and ranked on the same later time."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.metrics import f1_score
+
+from edgeaq.errors import UserError
+from edgeaq.forecast.days import MIDNIGHT
+from edgeaq.forecast.model import LEVELS
+from edgeaq.quantities import QUANTITIES
+from edgeaq.times import iso
+from trainer import calibration, metrics
+from trainer.calibration.scoring import formula_guesses
+from trainer.estimators.baselines import CLASSIFIERS
+from trainer.forecast.evaluation import CLIMATOLOGY, LOGISTIC, MODEL, PERSISTENCE, HeldOut, held_out
+from trainer.forecast.methods import DEFAULT, METHODS, Method
+from trainer.forecast.study import Study
+from trainer.report import Grid
+
+# Each baseline forecasts from the inputs of the paper that compares itself with it.
+BASELINE_OF = {"plain FNN": "impmspso-fnn", "SVM": "pso-svm"}
+LABELLER, FORECASTER = "pso-svm", "paper-bfgs-bp"
+# What the default method's own report scores beside it, and their names here.
+RIVALS = {PERSISTENCE: PERSISTENCE, CLIMATOLOGY: CLIMATOLOGY, LOGISTIC: f"{LOGISTIC} on {DEFAULT}'s inputs"}
+
+log = logging.getLogger(__name__)
+
+
+class Entry(NamedTuple):
+    """One forecaster's held-out days."""
+
+    name: str
+    issue_hour: int
+    days: dict[date, tuple[int, np.ndarray]]  # the observed grade, and its chances for each
+    seconds: float | None
+
+
+def compare_calibrations(pairs: calibration.Pairs, seed: int = 0) -> Grid:
+    earlier, later = pairs.split()
+    guesses, seconds = formula_guesses(pairs), {}
+    for name, method in (calibration.METHODS | calibration.BASELINES).items():
+        log.info("fitting %s", name)
+        started = perf_counter()
+        fit = calibration.fit_method(method, earlier, pairs.target, seed)
+        seconds[name], guesses[name] = perf_counter() - started, fit.predict(later)
+
+    observed, rows = later.reference, []
+    for name, guess in sorted(guesses.items(), key=lambda each: metrics.rmse(observed, each[1])):
+        errors = [score(observed, guess) for score in (metrics.rmse, metrics.mae, metrics.bias, metrics.r2)]
+        papers = metrics.mape(observed, guess), metrics.scaled_mse(observed, guess, earlier.reference)
+        rows.append([name, *errors, *papers, seconds.get(name)])
+    quantity, first, last = (
+        QUANTITIES[pairs.target],
+        *(iso(later.index[at], pairs.zone)[:10] for at in (0, -1)),
+    )
+    return Grid(
+        f"{quantity.label} in {quantity.unit}, on {len(later):,} later hours ({first} to {last}), by RMSE",
+        ["method", "RMSE", "MAE", "bias", "R²", "MAPE %", "scaled MSE", "seconds"],
+        rows,
+        f"Each was fitted to the {len(earlier):,} hours before. MAPE and scaled MSE are the GA-BP paper's.",
+        {"MAPE %": ".1f", "scaled MSE": ".4f"},
+    )
+
+
+def compare_grades(study: Study, seed: int = 0) -> Iterator[Grid]:
+    """A table of forecasts for the next day, then one of labels for the finished day."""
+    forecasters = {name: method for name, method in METHODS.items() if method.lead}
+    labellers = {name: method for name, method in METHODS.items() if not method.lead}
+    for name, classifier in CLASSIFIERS.items():
+        inputs = METHODS[BASELINE_OF.get(name, FORECASTER)].inputs
+        forecasters[name] = Method(name, classifier, inputs)
+        labellers[name] = replace(METHODS[LABELLER], classifier=classifier)
+
+    entries, levels, note = _contest(study, forecasters, seed)
+    yield _ranking("Forecasts of the next day's grade", entries, levels, "RPS", note)
+    try:
+        entries, levels, note = _contest(study, labellers, seed)
+    except UserError as error:
+        log.info("no labels of the finished day are compared: %s", error)
+        return
+    note += " These forecast nothing, and the scale's own rule is always right."
+    yield _ranking("Labels of the finished day", entries, levels, "accuracy", note)
+
+
+def _contest(study: Study, methods: Mapping[str, Method], seed: int) -> tuple[list[Entry], list[int], str]:
+    """The entries, the levels that all of them tell apart, and a note of what was merged or left out."""
+    merged = tuple(sorted({level for method in methods.values() for level in method.merged}))
+    whole_days = study.examples(MIDNIGHT, [0], seed)
+    entries, failures = [], {}
+    for name, method in methods.items():
+        log.info("fitting %s", name)
+        started, examples = perf_counter(), whole_days if method.classifier else None
+        try:
+            result = held_out(study, replace(method, merged=merged), seed, examples)[0]
+        except UserError as error:
+            failures[name] = error
+            continue
+        hour = MIDNIGHT if method.classifier else study.issue_hour
+        entries.append(Entry(name, hour, _days(result, MODEL), perf_counter() - started))
+        if name == DEFAULT:
+            entries += [Entry(shown, hour, _days(result, rival), None) for rival, shown in RIVALS.items()]
+    if not entries:
+        raise next(iter(failures.values()))
+    notes = [f"Level {level} counts as {level - 1}." for level in merged]
+    notes += [f"{name} is left out: {error}." for name, error in failures.items()]
+    return entries, [level for level in LEVELS if level not in merged], " ".join(notes)
+
+
+def _days(result: HeldOut, forecaster: str) -> dict[date, tuple[int, np.ndarray]]:
+    return dict(zip(result.dates, zip(result.grades, result.chances[forecaster], strict=True), strict=True))
+
+
+def _ranking(title: str, entries: Sequence[Entry], levels: list[int], by: str, note: str) -> Grid:
+    """Scored on the days that every entry answered."""
+    days = sorted(set.intersection(*(set(entry.days) for entry in entries)))
+    if not days:
+        raise UserError("the end of the history has no day with the inputs of every method: add more days")
+    kept, rows = np.subtract(levels, 1), []
+    for entry in entries:
+        grades, chances = map(np.array, zip(*(entry.days[day] for day in days), strict=True))
+        scores = _grade_scores(kept.searchsorted(grades), chances[:, kept])
+        rows.append(
+            {"method": entry.name, "issued": f"{entry.issue_hour}:00", **scores, "seconds": entry.seconds}
+        )
+    rows.sort(key=lambda row: row[by] if by == "RPS" else -row[by])
+    return Grid(
+        f"{title}, on {len(days)} later days ({days[0]} to {days[-1]}), by {by}",
+        list(rows[0]),
+        [list(row.values()) for row in rows],
+        f"Seconds are to fit and score. {note}",
+        {"RPS": ".4f", "accuracy": ".1%", "mean recall": ".1%"},
+    )
+
+
+def _grade_scores(grades: np.ndarray, chances: np.ndarray) -> dict[str, Any]:
+    likeliest, is_certain = chances.argmax(axis=1), np.isin(chances, (0, 1)).all()
+    return {
+        "RPS": metrics.rps(grades, chances),
+        "accuracy": metrics.accuracy(grades, likeliest),
+        "mean recall": np.nanmean(metrics.accuracy_by_grade(grades, likeliest, chances.shape[1])),
+        "F1": f1_score(grades, likeliest, labels=np.unique(grades), average="macro"),
+        "MSE": metrics.rmse(grades, likeliest) ** 2,
+        "R²": metrics.r2(grades, likeliest),
+        "log loss": None if is_certain else metrics.log_loss(grades, chances),
+    }
