@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.naive_bayes import GaussianNB
 
+from edgeaq.calibration import load_calibration
 from edgeaq.cli import main
 from edgeaq.errors import UserError
 from edgeaq.forecast import Forecaster, ForecastModel
@@ -71,12 +72,16 @@ def test_an_issue_reads_only_the_outlook_of_its_own_day(model):
     assert [message["issued"][:10] for message in messages if message["outlook"] == "used"] == ["2026-04-20"]
 
 
-def test_a_raw_history_can_be_calibrated_on_the_way(model_file, tmp_path, capsys):
-    raw = write(simulated()[-200:], tmp_path / "raw.csv")
-    plain, corrected = (
-        forecasts(capsys, model_file, raw, *words) for words in ([], ["--calibration", "epa"])
+def test_a_raw_history_is_calibrated_on_the_way_or_refused():
+    raw, epa = (
+        simulated()[:24].assign(pm25=20.0 + np.arange(24), humidity=50.0, no2=30.0),
+        [load_calibration("epa")],
     )
-    assert corrected.pm25.mean() < 0.9 * plain.pm25.mean()
+    first, *_ = kept_hours(table(raw, basis="cf1"), ZONE, epa).means.values()
+    assert first["pm25"] == pytest.approx(0.524 * 20 - 0.0862 * 50 + 5.75)
+    assert "no2" not in first
+    with pytest.raises(UserError, match="PM basis"):
+        kept_hours(table(raw), ZONE, epa)
 
 
 def test_the_report_shows_the_rivals_and_says_that_the_outlook_is_simulated(model_file, model):

@@ -15,12 +15,10 @@ from trainer.graph import Tensor, converter
 from trainer.optimizers import bfgs
 
 REACH = 4.0  # standard deviations, beyond which an input counts no further
-LINEAR_SHARE = (
-    0.75  # of the ridge fit. Leaving the networks some of it to learn serves as an average of both.
-)
+LINEAR_SHARE = 0.5  # of the ridge fit: leaving the networks the rest to learn serves as an average of both
 LEAST_SPREAD = 1e-3
 OPTIMISM = 20  # cases: errors on n training cases are smaller than later ones by about this over n
-STEP = 10.0  # BFGS starts with unit curvature; the cost is magnified until that is about right
+STEP = 30.0  # BFGS starts with unit curvature; the cost is magnified until that is about right
 
 
 def crps(outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

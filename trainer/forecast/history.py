@@ -38,11 +38,16 @@ def kept_hours(table: Table, zone: ZoneInfo, calibrations: Sequence[Calibration]
         means = _spread_over_hours(table.frame, zone)
         return Hours(means, max(means) + HOUR, {})
     trusted = () if calibrations else POLLUTANTS
-    if all(each.target != "pm25" for each in calibrations):
-        calibrations = (UNCALIBRATED, *calibrations)
-    stream, hours, flagged = Stream(zone, calibrations), list[Hour](), Counter[str]()
+    calibrates_pm25 = any(each.target == "pm25" for each in calibrations)
+    stream = Stream(zone, calibrations if calibrates_pm25 else (UNCALIBRATED, *calibrations))
+    hours, flagged = list[Hour](), Counter[str]()
     for answer in answers(stream, table.frame, table.basis):
         stream.finish(answer)
+        if calibrates_pm25 and "uncalibrated" in answer.reading.flags:
+            raise UserError(
+                "the calibration needs another PM basis than the file states: use the history that "
+                "`edgeaq export` writes, which is calibrated already"
+            )
         hours += filter(None, [answer.closed])
         flagged.update(flag for flag in answer.reading.flags if flag in REASONS)
     hours += filter(None, [stream.hour_so_far()])

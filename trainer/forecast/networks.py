@@ -24,6 +24,8 @@ MOST_SHIFT = 7  # hours. A day that is cut a little earlier or later is a fresh 
 ROW_SHARE = 1 / 3
 DAYS_FOR_SEASON = 350  # a season that training has seen only part of is worse than none
 SHORT_HISTORY = 300  # days: with this many the penalties are doubled, as the next months will be unlike them
+LONG_HISTORY = 500  # days: with more, larger networks pay
+MOST_MEMBERS = 12
 FALLBACK_MEMBERS = 2
 LEAST_DAYS = 10
 NEVER = -30.0  # the logit of a pollutant that was never the primary one
@@ -77,10 +79,12 @@ class _Trainer:
         names, memory = self._names(lead, sources, ["pm25"]), memory_at(lead, self._study.issue_hour)
         prior = {"pm25_24h" if self._study.table.daily else "pm25_3h": memory, "pm25_month": 1 - memory}
         amounts = self._examples.pm25[:, lead]
-        return self._distribution(names, amounts, sources, [prior.get(name, 0.0) for name in names])
+        return self._distribution(lead, sources, names, amounts, [prior.get(name, 0.0) for name in names])
 
     def index(self, lead: int, sources: Sources) -> Expert:
-        return self._distribution(self._names_for_aqi(lead, sources), self._examples.index[:, lead], sources)
+        return self._distribution(
+            lead, sources, self._names_for_aqi(lead, sources), self._examples.index[:, lead]
+        )
 
     def primary(self, lead: int, sources: Sources) -> Expert:
         names, primaries = self._names_for_aqi(lead, sources), self._examples.primary[:, lead]
@@ -99,15 +103,23 @@ class _Trainer:
         )
 
     def _distribution(
-        self, names: list[str], amounts: np.ndarray, sources: Sources, prior: list[float] | None = None
+        self,
+        lead: int,
+        sources: Sources,
+        names: list[str],
+        amounts: np.ndarray,
+        prior: list[float] | None = None,
     ) -> Expert:
         rows, amounts = self._complete(names, amounts)
-        caution = 1 + SHORT_HISTORY * self._copies / len(rows)
-        is_fallback = sources.measured != self._sources.measured
+        days, is_fallback = len(rows) / self._copies, sources.measured != self._sources.measured
+        # The less that the inputs can tell, the more of what a fit finds in them is chance.
+        ridge, decay = (40, 2.5) if sources.outlook else (50, 4) if lead == 1 else (150, 15)
+        caution = 1 + SHORT_HISTORY / days
         regressor = BFGSBPRegressor(
-            members=FALLBACK_MEMBERS if is_fallback else min(16, 4 + round(self._days / 100)),
-            ridge=50 * caution,
-            decay=2.5 * caution,
+            hidden=8 if sources.outlook and days > LONG_HISTORY and not is_fallback else 5,
+            members=FALLBACK_MEMBERS if is_fallback else min(MOST_MEMBERS, 3 + round(days / 100)),
+            ridge=ridge * caution,
+            decay=decay * caution,
             row_share=ROW_SHARE,
             copies=self._copies,
             prior=prior,
