@@ -42,13 +42,14 @@ def by_method(grid):
 def test_calibrations_are_ranked_by_their_error_on_later_hours(tmp_path, capsys):
     simulation = simulate(20, END)
     simulation.station.to_csv(tmp_path / "station.csv")
-    simulation.reference.to_csv(tmp_path / "reference.csv")
+    simulation.reference.shift(freq="8h").to_csv(tmp_path / "reference.csv")
     files = [str(tmp_path / "station.csv"), "--reference", str(tmp_path / "reference.csv")]
     assert main(["compare", *files, "--timezone", ZONE]) == 0
 
-    title, table, _ = capsys.readouterr().out.strip().split("\n\n")
+    title, table, note = capsys.readouterr().out.strip().split("\n\n")
     errors = {name: float(rmse) for name, rmse, *_ in map(str.split, table.splitlines()[2:])}
     assert "2026-05-27 to 2026-05-31" in title
+    assert "moved by -8 h" in " ".join(note.split())
     assert errors.keys() >= {"ga-bp", "paper-ga-bp", "bp", "mlr", "forest", "epa", "raw"}
     assert list(errors.values()) == sorted(errors.values())
     assert errors["paper-ga-bp"] < errors["raw"] / 2

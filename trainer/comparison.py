@@ -14,7 +14,7 @@ from edgeaq.errors import UserError
 from edgeaq.forecast.days import MIDNIGHT
 from edgeaq.forecast.model import LEVELS
 from edgeaq.quantities import QUANTITIES
-from edgeaq.times import iso
+from edgeaq.times import HOUR, iso
 from trainer import calibration, metrics
 from trainer.calibration.scoring import formula_guesses
 from trainer.estimators.baselines import CLASSIFIERS
@@ -55,6 +55,9 @@ def compare_calibrations(pairs: calibration.Pairs, seed: int = 0) -> Grid:
         errors = [score(observed, guess) for score in (metrics.rmse, metrics.mae, metrics.bias, metrics.r2)]
         papers = metrics.mape(observed, guess), metrics.scaled_mse(observed, guess, earlier.reference)
         rows.append([name, *errors, *papers, seconds.get(name)])
+    note = f"Each was fitted to the {len(earlier):,} hours before. MAPE and scaled MSE are the GA-BP paper's."
+    if shift := pairs.alignment.shift // HOUR:
+        note += f" The two clocks differ, so the reference's times were moved by {shift:+} h."
     quantity, first, last = (
         QUANTITIES[pairs.target],
         *(iso(later.index[at], pairs.zone)[:10] for at in (0, -1)),
@@ -63,7 +66,7 @@ def compare_calibrations(pairs: calibration.Pairs, seed: int = 0) -> Grid:
         f"{quantity.label} in {quantity.unit}, on {len(later):,} later hours ({first} to {last}), by RMSE",
         ["method", "RMSE", "MAE", "bias", "R²", "MAPE %", "scaled MSE", "seconds"],
         rows,
-        f"Each was fitted to the {len(earlier):,} hours before. MAPE and scaled MSE are the GA-BP paper's.",
+        note,
         {"MAPE %": ".1f", "scaled MSE": ".4f"},
     )
 

@@ -81,6 +81,13 @@ def test_a_swarms_particles_are_scored_on_later_rows_than_they_learnt_from():
     assert fitness(reversed_at_the_end) < 0.3
 
 
+def test_the_svms_search_never_stalls_where_every_kernel_is_too_narrow():
+    rows = np.c_[ROWS[:, :2], np.random.default_rng(1).random((400, 3))]
+    for seed in range(3):
+        estimator = PSOSVMClassifier(particles=2, steps=1, random_state=seed).fit(rows[:200], LEVELS[:200])
+        assert estimator.score(rows[200:], LEVELS[200:]) > 0.55
+
+
 def test_the_svms_search_cannot_score_by_memorising_noise():
     noise = np.random.default_rng(1).integers(2, size=150)
     estimator = PSOSVMClassifier(particles=5, steps=3).fit(ROWS[:150], noise)

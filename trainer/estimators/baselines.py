@@ -12,6 +12,7 @@ from sklearn.svm import SVC
 
 from trainer.estimators.bp import BPClassifier
 from trainer.estimators.fuzzy import FuzzyNetworkClassifier
+from trainer.estimators.svm import PLAIN_C, PLAIN_GAMMA
 
 
 class CertainSVC(SVC):
@@ -22,8 +23,7 @@ class CertainSVC(SVC):
 
 
 def plain_svm(kernel: str = "rbf") -> Pipeline:
-    """With the fixed C and gamma that PSO-SVM sets out to improve on."""
-    return make_pipeline(MinMaxScaler(), CertainSVC(C=100, gamma=10, kernel=kernel))
+    return make_pipeline(MinMaxScaler(), CertainSVC(C=PLAIN_C, gamma=PLAIN_GAMMA, kernel=kernel))
 
 
 CLASSIFIERS: dict[str, Callable[[int], Any]] = {

@@ -13,7 +13,14 @@ from trainer.graph import Tensor, converter
 from trainer.metrics import confusion
 from trainer.optimizers import pso
 
-SWARM = {"inertia": 0.7, "attraction": 1.5, "start_speed": 10.0}
+PLAIN_C, PLAIN_GAMMA = 100.0, 10.0  # the paper's fixed choice, which the search sets out to improve on
+# One particle starts there: a swarm that starts wholly at large gamma, where all SVMs are as bad, stalls.
+SWARM: dict[str, Any] = {
+    "inertia": 0.7,
+    "attraction": 1.5,
+    "start": (PLAIN_C, PLAIN_GAMMA),
+    "start_speed": 10.0,
+}
 MOST_SEARCH_ROWS = 600  # an SVM's cost grows with the square of its rows, and the search fits thousands
 
 

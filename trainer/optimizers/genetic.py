@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trainer.optimizers.search import Objective, Search, Seed, box, costs_of
+from trainer.optimizers.search import Objective, Search, Seed, box, costs_of, scatter
 
 CHANCE_OF_BEST = 0.08  # of being drawn as a parent; it falls geometrically with rank
 MUTATION_DECAY = 3  # how fast mutations shrink as the generations pass
@@ -19,7 +19,7 @@ def genetic_algorithm(
     generations: int = 100,
     crossover: float = 0.95,
     mutation: float = 0.09,
-    start: np.ndarray | None = None,
+    start: ArrayLike | None = None,
     seed: Seed = None,
 ) -> Search:
     """Minimise `objective` within the bounds, calling it `generations + 1` times.
@@ -30,10 +30,7 @@ def genetic_algorithm(
     """
     rng = np.random.default_rng(seed)
     low, high = box(low, high, dimensions)
-    genes = rng.uniform(low, high, (population, dimensions))
-    if start is not None:
-        given = np.atleast_2d(start)[:population]
-        genes[: len(given)] = given.clip(low, high)
+    genes = scatter(population, low, high, rng, start)
     chances = (1 - CHANCE_OF_BEST) ** np.arange(population)
     wheel = chances.cumsum() / chances.sum()
 

@@ -26,6 +26,17 @@ def box(low: ArrayLike, high: ArrayLike, dimensions: int) -> tuple[np.ndarray, n
     return lows, highs
 
 
+def scatter(
+    count: int, low: np.ndarray, high: np.ndarray, rng: np.random.Generator, start: ArrayLike | None = None
+) -> np.ndarray:
+    """The first candidates: the rows of `start`, then uniform ones."""
+    candidates = rng.uniform(low, high, (count, len(low)))
+    if start is not None:
+        given = np.atleast_2d(start)[:count]
+        candidates[: len(given)] = given.clip(low, high)
+    return candidates
+
+
 def costs_of(objective: Objective, candidates: np.ndarray) -> np.ndarray:
     """The objective's costs, with NaN as the worst, so that a diverged candidate cannot win."""
     costs = np.asarray(objective(candidates), float)

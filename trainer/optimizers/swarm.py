@@ -10,7 +10,7 @@ from math import e, isqrt
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trainer.optimizers.search import Objective, Search, Seed, box, costs_of
+from trainer.optimizers.search import Objective, Search, Seed, box, costs_of, scatter
 
 SUB_SWARMS = 5
 TOP_SPEED = 0.2  # of each dimension's range, in one step
@@ -29,12 +29,13 @@ def pso(
     steps: int = 100,
     inertia: float = 0.5,
     attraction: float = 2.05,
+    start: ArrayLike | None = None,
     start_speed: float = 0.0,
     seed: Seed = None,
 ) -> Search:
     """The standard swarm: each particle is drawn to its own best position and to the best of all."""
     rng, bounds = np.random.default_rng(seed), box(low, high, dimensions)
-    swarm = _Swarm(objective, rng.random((particles, dimensions)), bounds, attraction, rng)
+    swarm = _Swarm(objective, scatter(particles, *bounds, rng, start), bounds, attraction, rng)
     swarm.velocity += rng.uniform(-start_speed, start_speed, swarm.velocity.shape)
     for _ in range(steps):
         swarm.velocity = swarm.standard(slice(None), inertia)
@@ -56,7 +57,7 @@ def mpmspso(
 ) -> Search:
     """Five sub-swarms that share the best position. At every step each draws one of five rules."""
     rng, bounds = np.random.default_rng(seed), box(low, high, dimensions)
-    swarm = _Swarm(objective, rng.random((particles, dimensions)), bounds, attraction, rng)
+    swarm = _Swarm(objective, scatter(particles, *bounds, rng), bounds, attraction, rng)
     return _cooperate(swarm, np.full(steps, inertia), np.ones(steps))
 
 
@@ -73,8 +74,9 @@ def impmspso(
     seed: Seed = None,
 ) -> Search:
     """MPMSPSO from a good point set, with falling inertia and a factor that slows it ever faster."""
-    rng, bounds = np.random.default_rng(seed), box(low, high, dimensions)
-    swarm = _Swarm(objective, good_points(particles, dimensions), bounds, attraction, rng)
+    rng, (low, high) = np.random.default_rng(seed), box(low, high, dimensions)
+    position = low + good_points(particles, dimensions) * (high - low)
+    swarm = _Swarm(objective, position, (low, high), attraction, rng)
     factors = 1 - np.expm1(np.arange(steps) / steps) / (e - 1)
     return _cooperate(swarm, np.linspace(*inertia, steps), factors)
 
@@ -96,7 +98,7 @@ class _Swarm:
     def __init__(
         self,
         objective: Objective,
-        unit_points: np.ndarray,
+        position: np.ndarray,
         bounds: tuple[np.ndarray, np.ndarray],
         attraction: float,
         rng: np.random.Generator,
@@ -104,7 +106,7 @@ class _Swarm:
         self.objective, self.attraction, self.rng = objective, attraction, rng
         self.low, self.high = bounds
         self.top_speed = TOP_SPEED * (self.high - self.low)
-        self.position = self.low + unit_points * (self.high - self.low)
+        self.position = position
         self.velocity = np.zeros_like(self.position)
         self.own_best, self.own_cost = self.position.copy(), costs_of(objective, self.position).copy()
         self.curve = [self.own_cost.min()]

@@ -21,7 +21,13 @@ if TYPE_CHECKING:
 INK, GREY, FAINT = "#1f2933", "#9aa5b1", "#e4e7eb"
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"]
-USUAL_COLOURS = {"reference": INK, "calibrated": COLOURS[0], "raw": COLOURS[1], "persistence": GREY}
+USUAL_COLOURS = {
+    "reference": INK,
+    "calibrated": COLOURS[0],
+    "raw": COLOURS[1],
+    "this model": COLOURS[0],
+    "persistence": GREY,
+}
 MOST_POINTS = 1500  # in a line: a page is no wider
 STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
