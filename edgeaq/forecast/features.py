@@ -103,6 +103,8 @@ _WEATHER_CHANGES = (
 FEATURES = tuple(_features())
 CALENDAR = ("season_sine", "season_cosine", "hour")
 NAMES = (*(feature.name for feature in FEATURES), *CALENDAR)
+# For each series, a feature that is known whenever the station has measured it in the last day.
+WITNESSES = {feature.series: feature.name for feature in FEATURES if not feature.lead}
 
 _STARTS, _STOPS = np.array(list(SPANS.values())).T
 _TERM, _LESS, _SERIES = np.array(

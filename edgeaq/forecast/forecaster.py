@@ -15,7 +15,7 @@ from edgeaq.forecast.model import ForecastModel, lacking
 from edgeaq.forecast.outlook import NO_OUTLOOK, Outlook, OutlookUse
 from edgeaq.forecast.prediction import Grade, Prediction
 from edgeaq.forecast.record import Record
-from edgeaq.history import COLUMNS, KEPT_HOURS, History
+from edgeaq.history import KEPT_HOURS, History
 from edgeaq.scales import Scale
 from edgeaq.times import DAY, HOUR, hour_start, iso, local_date
 
@@ -100,7 +100,7 @@ class Forecaster:
         hours: NDArray[np.float64],
         today: date,
         time: int,
-        why: str = "the station has no forecast model",
+        why: str | None = "the station has no forecast model",
     ) -> Issue | None:
         hour = self._hour + (time - self._due(today)) // HOUR
         predictions = baseline.baseline(hours[:, 0], hour, self.scale)
@@ -118,12 +118,12 @@ class Forecaster:
         row = model.inputs(
             hours, today, self.zone, outlook.after(today) if outlook and use == "used" else NO_OUTLOOK
         )
-        if missing := lacking(row, card.required):
-            why = _needs(missing)
-            return None if card.is_label else self._by_baseline(hours, today, due, why)
-        missing = lacking(row, card.required_for_aqi)
-        note = f"PM2.5 alone is graded: {_needs(missing)}" if missing else None
-        return Issue(due, model.predict(row), model.name, use, note)
+        note = card.shortcoming(row)
+        if not lacking(row, card.required):
+            if predictions := model.predict(row):
+                return Issue(due, predictions, model.name, use, note)
+            note = "the model gave no usable answer"
+        return None if card.is_label else self._by_baseline(hours, today, due, note)
 
     def _message(self, issue: Issue, today: date) -> ForecastMessage:
         return ForecastMessage(
@@ -161,9 +161,3 @@ class Forecaster:
         hours = history.window(issue_time(day, MIDNIGHT, self.zone), day_length(day, self.zone))
         index = day_index(hours, self.scale, grade)
         return index.level if index else None
-
-
-def _needs(inputs: list[str]) -> str:
-    quantities = (name.rpartition("_")[0] for name in inputs)
-    names = ", ".join(name for name in quantities if name in COLUMNS)
-    return f"the model needs the last day's {names}, and a pollutant counts only if calibrated or trusted"

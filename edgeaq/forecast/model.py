@@ -13,10 +13,11 @@ from pydantic import Field
 
 from edgeaq.errors import UserError
 from edgeaq.forecast.days import DAY_INPUTS, MIDNIGHT, day_inputs, day_length
-from edgeaq.forecast.features import NAMES, feature_rows
+from edgeaq.forecast.features import NAMES, WITNESSES, feature_rows
 from edgeaq.forecast.prediction import Grade, LogNormal, Prediction, edges_of
+from edgeaq.history import COLUMNS
 from edgeaq.model import Card, Model
-from edgeaq.quantities import POLLUTANTS
+from edgeaq.quantities import POLLUTANTS, WEATHER
 from edgeaq.scales import SCALES
 from edgeaq.times import local_time, parse_zone
 
@@ -40,6 +41,7 @@ class ForecastCard(Card):
     merged: tuple[int, ...] = ()  # the levels that it counts with the one below
     required: list[str]  # the inputs that it cannot do without
     required_for_aqi: list[str] = Field(default_factory=list)  # without these it grades PM2.5 alone
+    weather: list[str] = Field(default_factory=list)  # the station's quantities that it does better with
     outlook: list[str] = Field(default_factory=list)  # the quantities that it needs of an outlook
 
     @property
@@ -56,6 +58,15 @@ class ForecastCard(Card):
             raise UserError(
                 f"it was made to issue at {self.issue_hour}:00: train it again with --issue-hour {issue_hour}"
             )
+
+    def shortcoming(self, row: NDArray[np.float64]) -> str | None:
+        """What a forecast from this row by INPUTS has to do without."""
+        if missing := lacking(row, self.required):
+            return _needs(missing)
+        if missing := lacking(row, self.required_for_aqi):
+            return f"PM2.5 alone is graded: {_needs(missing)}"
+        unmeasured = [name for name in self.weather if lacking(row, [WITNESSES[name]])]
+        return f"made without the station's {', '.join(unmeasured)}" if unmeasured else None
 
     def predictions(self, row: NDArray[np.float64], outputs: NDArray[np.floating]) -> list[Prediction]:
         """The meaning of the graph's outputs for a row by INPUTS."""
@@ -85,11 +96,13 @@ class ForecastModel(Model[ForecastCard]):
             set() < set(card.outputs) <= set(LEVEL_OUTPUTS)
         )
         known_inputs = {*names, *card.required, *card.required_for_aqi} <= set(INPUTS)
+        known_inputs &= {*card.weather, *card.outlook} <= set(WEATHER)
         if not (known_inputs and known_outputs and card.scale in SCALES):
             raise UserError("it has an input, an output or a scale that this version of edgeaq does not know")
         if self.run(np.zeros((1, len(names)))).shape != (1, len(card.leads) * len(card.outputs)):
             raise UserError("its graph does not fit its card")
         self._columns = columns_of(names)
+        self._log_spreads = [name.endswith("log_spread") for name in card.outputs]
         self._reads_days = not set(names).isdisjoint(DAY_INPUTS)
 
     def inputs(
@@ -104,9 +117,15 @@ class ForecastModel(Model[ForecastCard]):
             row[len(NAMES) :] = day_inputs(hours[-day_length(today, zone) :], SCALES[self.card.scale])
         return row
 
-    def predict(self, row: NDArray[np.float64]) -> list[Prediction]:
-        """From a row that has the card's `required` inputs."""
-        return self.card.predictions(row, self.run(row[None, self._columns]))
+    def predict(self, row: NDArray[np.float64]) -> list[Prediction] | None:
+        """From a row that has the card's `required` inputs. None if the graph gives nonsense."""
+        outputs = self.run(row[None, self._columns])
+        return self.card.predictions(row, outputs) if self._is_sane(outputs) else None
+
+    def _is_sane(self, outputs: NDArray[np.float32]) -> bool:
+        """Chances and logarithms are small numbers. NaN is not, and a large spread would overflow."""
+        table = outputs.reshape(len(self.card.leads), -1)
+        return bool((abs(table) < 30).all() and (table[:, self._log_spreads] < 2).all())
 
 
 def load_forecast(path: Path) -> ForecastModel:
@@ -120,6 +139,12 @@ def columns_of(names: Iterable[str]) -> list[int]:
 def lacking(row: NDArray[np.float64], names: list[str]) -> list[str]:
     """Those of the named inputs that a row lacks."""
     return [name for name in names if isnan(row[_COLUMN[name]])]
+
+
+def _needs(inputs: list[str]) -> str:
+    quantities = (name.rpartition("_")[0] for name in inputs)
+    names = ", ".join(name for name in quantities if name in COLUMNS)
+    return f"the model needs the last day's {names}, and a pollutant counts only if calibrated or trusted"
 
 
 def _same_clocks(one: str, other: str, year: int) -> bool:

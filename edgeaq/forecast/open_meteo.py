@@ -83,16 +83,16 @@ def hourly_means(answer: bytes) -> dict[int, Values]:
 
 
 def outlook_message(hours: dict[int, Values], now: float, zone: ZoneInfo) -> dict[str, Any]:
-    """An OutlookMessage."""
+    """An OutlookMessage. It starts with today, for an issue of last night that has to be made up."""
     today, by_day = local_date(now, zone), defaultdict(list)
     for start, means in sorted(hours.items()):
         by_day[local_date(start, zone)].append(means)
     days = [
         {"date": day.isoformat(), **means}
         for day, its_hours in by_day.items()
-        if 0 < (day - today).days <= DAYS_AHEAD and (means := _means(its_hours))
+        if 0 <= (day - today).days <= DAYS_AHEAD and (means := _means(its_hours))
     ]
-    if len(days) < len(LEADS):
+    if len(days) <= len(LEADS):
         raise UserError(
             f"the answer does not cover the {len(LEADS)} days after {today}: check this device's clock"
         )

@@ -2,6 +2,7 @@ import json
 from datetime import date, timedelta
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pandas as pd
 import pytest
 from pydantic import TypeAdapter
@@ -182,7 +183,14 @@ def test_it_copes_with_gaps_and_with_weather_that_the_station_lacks(model, histo
     poor = simulated()["2026-04-18":][["pm25", *kept]].sample(frac=0.6, random_state=0)
     message, full = issue(model, history_of(poor), outlook()), issue(model, history, outlook())
     assert (message["model"], message["outlook"]) == (model.name, "used")
+    assert "wind_speed" in message["note"]
     assert message["days"][0]["pm25"] == pytest.approx(full["days"][0]["pm25"], rel=0.35)
+
+
+@pytest.mark.parametrize("nonsense", [np.nan, 20.0])
+def test_a_graph_that_gives_nonsense_is_replaced_by_the_baseline(model, history, monkeypatch, nonsense):
+    monkeypatch.setattr(model, "run", lambda _: np.full((1, 6), nonsense))
+    assert issue(model, history)["model"] == "baseline"
 
 
 def test_a_model_says_nothing_after_a_day_without_pm25(model, history):

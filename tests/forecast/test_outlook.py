@@ -92,12 +92,12 @@ def test_the_outlook_is_published_retained_in_a_form_that_the_daemon_uses(provid
 
 @pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Pago_Pago", "Asia/Kolkata", "Europe/Berlin"])
 @pytest.mark.parametrize("hour", [0, 11, 23])
-def test_the_outlook_covers_four_local_days_anywhere_at_any_hour(zone, hour):
+def test_the_outlook_covers_today_and_four_more_local_days_anywhere_at_any_hour(zone, hour):
     now, zone = at(f"2026-03-27 {hour}:30", UTC), ZoneInfo(zone)
     hours = open_meteo.hourly_means(answer(open_meteo.query(0, 0), now))
     days = open_meteo.outlook_message(hours, now, zone)["days"]
     assert [day["date"] for day in days] == [
-        str(local_date(now, zone) + timedelta(lead)) for lead in (1, 2, 3, 4)
+        str(local_date(now, zone) + timedelta(lead)) for lead in range(5)
     ]
 
 

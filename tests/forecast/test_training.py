@@ -174,6 +174,11 @@ def test_a_history_that_cannot_serve_is_refused(frame, words, complaint, tmp_pat
     assert not out.exists()
 
 
+def test_an_evening_model_refuses_daily_means_since_they_hold_later_hours(model_file, tmp_path, capsys):
+    assert main(["forecast", str(model_file), str(write(daily(simulated()), tmp_path / "days.csv"))]) == 2
+    assert "daily table" in capsys.readouterr().err
+
+
 def test_a_daily_table_cannot_teach_the_worst_hour():
     with pytest.raises(UserError, match="worst hour"):
         prepare(table(daily(simulated()), daily=True), "eu-2024")

@@ -14,7 +14,9 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from edgeaq.calibration import load_calibration
+from edgeaq.errors import UserError
 from edgeaq.forecast import ForecastMessage, load_forecast
+from edgeaq.forecast.days import MIDNIGHT
 from edgeaq.forecast.model import LEVELS
 from trainer.forecast.history import kept_hours
 from trainer.forecast.replay import replay
@@ -58,6 +60,8 @@ def run(args: argparse.Namespace) -> None:
     calibrations = [load_calibration(spec) for spec in args.calibration]
     options = TableOptions.from_args(args)
     table = read_table(args.files, replace(options, timezone=options.timezone or model.card.timezone))
+    if table.daily and model.card.issue_hour != MIDNIGHT:
+        raise UserError("this model reads the hours before its issue, which a daily table does not hold")
     outlooks = read_outlook(args.outlook) if args.outlook else None
     hours = kept_hours(table, ZoneInfo(model.card.timezone), calibrations)
     writer = csv.DictWriter(sys.stdout, COLUMNS, extrasaction="ignore", lineterminator="\n")

@@ -53,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=range(24),
         default=ISSUE_HOUR,
         metavar="HOUR",
-        help="as in the daemon's config (default: %(default)s)",
+        help="as in the daemon's config (default: %(default)s); a model of whole days issues after midnight",
     )
     add_seed_option(parser)
     add_history_arguments(parser)

@@ -55,6 +55,7 @@ def fit_panel(
         "outputs": PM25_OUTPUTS if study.grade == "pm25" else PM25_OUTPUTS + AQI_OUTPUTS,
         "required": ["pm25_24h"],
         "required_for_aqi": trainer.needed_for_aqi,
+        "weather": sources.measured,
         "outlook": sources.outlook,
     }
     return Panel(questions), trainer.inputs, fields, trainer.curves

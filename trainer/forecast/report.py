@@ -22,6 +22,7 @@ from trainer.forecast.evaluation import (
 from trainer.forecast.study import OUTLOOK_NOISE, Study
 from trainer.report import Bars, Block, Confusion, Curves, Grid, Report, Section, TimeSeries, convergence
 
+SHORT = {LOGISTIC: "logistic", WITH_OUTLOOK: "sim. outlook"}  # for legends
 RELIABILITY_BINS = 8
 FEW_DAYS = 60  # fewer held-out days than this give a rough score
 
@@ -80,8 +81,8 @@ def forecast_report(
             ),
             Section("Polluted days", [_polluted_grid(results)]),
             *_amounts(study, results),
-            Section("The model", [_facts(study, card), *convergence(curves)]),
-            Section("The data", [_account(study), _monthly_means(study)]),
+            Section("Training", [_facts(study, card), _monthly_means(study), *convergence(curves)]),
+            Section("How the data was read", [_account(study)]),
         ],
         "poor" if unbeaten else "fair" if len(first.dates) < FEW_DAYS else "good",
         headlines,
@@ -117,7 +118,9 @@ def _verdict(card: ForecastCard, first: HeldOut, unbeaten: list[str]) -> str:
         f"(persistence: {_hit_rate(first, PERSISTENCE):.0%}), with a ranked probability score of "
         f"{_rps(first, MODEL):.4f} (persistence: {_rps(first, PERSISTENCE):.4f}; lower is better)."
     )
-    if unbeaten:
+    if len(set(first.levels)) == 1:
+        verdict += f" All of these days were of level {first.levels[0]}, so the scores say little."
+    elif unbeaten:
         verdict += f" It scored worse than {' and '.join(unbeaten)}, so it may not be worth using."
     return verdict + (" So few days give only a rough score." if days < FEW_DAYS else "")
 
@@ -141,12 +144,12 @@ def _charts(study: Study, results: list[HeldOut]) -> list[Block]:
         Bars(
             "Score by lead (lower is better)",
             [f"day {result.lead}" for result in results],
-            {name: [_rps(result, name) for result in results] for name in shown},
+            {SHORT.get(name, name): [_rps(result, name) for result in results] for name in shown},
             y_label="RPS",
         ),
         Curves(
             "Reliability",
-            {name: _reliability(results, name) for name in ours},
+            {SHORT.get(name, name): _reliability(results, name) for name in ours},
             diagonal=True,
             x_label="stated chance of a level or worse",
             y_label="how often it came true",
@@ -164,7 +167,9 @@ def _charts(study: Study, results: list[HeldOut]) -> list[Block]:
             f"Days of each level that were called right, day {first.lead}",
             levels,
             {
-                name: metrics.accuracy_by_grade(first.grades, _likeliest(first, name), len(levels))
+                SHORT.get(name, name): metrics.accuracy_by_grade(
+                    first.grades, _likeliest(first, name), len(levels)
+                )
                 for name in (PERSISTENCE, *ours)
             },
             x_label="observed level",
