@@ -79,11 +79,11 @@ def test_a_model_that_still_fits_is_kept(retrain, roof, old_model):
 
 
 @pytest.mark.parametrize(
-    ("challenger", "days_won", "is_won"),
-    [(9.0, 4, True), (9.7, 7, False), (5.0, 3, False), (float("nan"), 7, False)],
+    ("challenger", "gains", "is_won"),
+    [(9.0, [3, 2, -1, 4], True), (9.7, [1, 1, 1, 1], False), (5.0, [90, 1, -1, 1], False), (5.0, [9], False)],
 )
-def test_a_challenger_must_win_by_a_margin_and_on_most_days(challenger, days_won, is_won):
-    assert Trial("RMSE", 10.0, challenger, 7, days_won).is_won == is_won
+def test_a_challenger_must_win_by_a_margin_and_not_by_one_episode(challenger, gains, is_won):
+    assert Trial("RMSE", 10.0, challenger, gains).is_won == is_won
 
 
 def test_hours_that_the_deployed_model_was_fitted_to_are_no_trial(retrain, roof):

@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 
 import numpy as np
 import pandas as pd
+from scipy.stats import sem
 
 from edgeaq.calibration import CalibrationCard, Trained
 from edgeaq.errors import UserError
@@ -32,6 +33,7 @@ FEWEST_TRIAL_HOURS = 48
 FORECAST_TRIAL_DAYS = 90  # a day gives one outcome, not 24
 FEWEST_TRIAL_DAYS = 30
 MARGIN = 0.05  # the share by which a challenger's error must be lower
+STANDARD_ERRORS = 1.3  # of the mean daily gain. A gain that comes of one day alone reaches 1
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,20 @@ class Trial:
     measure: str
     deployed: float
     challenger: float
-    days: int
-    days_won: int  # by the challenger
+    gains: list[float]  # for each day, by how much the challenger's loss was lower
+
+    @property
+    def days(self) -> int:
+        return len(self.gains)
+
+    @property
+    def days_won(self) -> int:
+        return sum(gain > 0 for gain in self.gains)
 
     @property
     def is_won(self) -> bool:
-        """By a margin, and on most days, so that neither chance nor one episode replaces a model."""
-        return self.challenger < (1 - MARGIN) * self.deployed and 2 * self.days_won > self.days
+        is_steady = self.days > 1 and np.mean(self.gains) > STANDARD_ERRORS * sem(self.gains)
+        return bool(is_steady and self.challenger < (1 - MARGIN) * self.deployed)
 
 
 @dataclass(frozen=True)
@@ -92,7 +101,7 @@ def _challenge_calibration(entry: Entry) -> Challenge:
     new = _estimates(Trained(Model(training.content, CalibrationCard)), later)
     truth = later["reference"].to_numpy()
     gains = pd.Series((old - truth) ** 2 - (new - truth) ** 2).groupby((later.index - cut) // DAY).sum()
-    trial = Trial("RMSE", rmse(truth, old), rmse(truth, new), len(gains), int((gains > 0).sum()))
+    trial = Trial("RMSE", rmse(truth, old), rmse(truth, new), gains.tolist())
     return Challenge(trial, training.content, training.report)
 
 
@@ -147,7 +156,7 @@ def _challenge_forecast(entry: Entry) -> Challenge:
     new = _forecast_errors(ForecastModel(trained.content), recent, levels, first_day)
     old, new = old.align(new, join="inner")
     gains = (old - new).groupby("date").sum()
-    trial = Trial("RPS", old.mean(), new.mean(), len(gains), int((gains > 0).sum()))
+    trial = Trial("RPS", old.mean(), new.mean(), gains.tolist())
     return Challenge(trial, trained.content, trained.report)
 
 
