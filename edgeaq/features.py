@@ -24,8 +24,10 @@ DERIVED: dict[str, tuple[str, ...]] = {
     "relative_change_24h": (),
     "wet": ("humidity",),
     "growth": ("humidity",),
+    "growth_3h": ("humidity",),
     "humidity_change_3h": ("humidity",),
     "temperature_change_24h": ("temperature",),
+    "dew_point_change_24h": ("humidity", "temperature"),
     "coarseness": ("pm25", "pm10"),
     "hour_sine": (),
     "hour_cosine": (),
@@ -35,6 +37,8 @@ FEATURES = (*MEASURED, *DERIVED)
 REMEMBERED = (*POLLUTANTS, "humidity", "temperature")
 MEMORY_HOURS = (0.5, 3.0, 24.0)  # time constants; the first gives nearly all the weight to the last hour
 FORGET_AFTER = 6 * HOUR
+DEEPEST_FALL = 3  # times a reading's size, so that one hour of fireworks does not haunt the next day
+DEW_POINT_SLOPE = 14  # °C for a factor of e in relative humidity, by the Magnus formula at about 10 °C
 
 # About the noise in clean air. Added before a logarithm or a division, it keeps that noise small.
 NOISE_FLOOR = dict.fromkeys(POLLUTANTS, 5.0) | {"co": 0.1}
@@ -75,19 +79,24 @@ def feature_row(target: str, inputs: Values, recent: Recent) -> list[float]:
     pm25, pm10, _, _, _, _, temperature, humidity, _, _, _ = row
     raw, means, floor = inputs[target], recent.means, NOISE_FLOOR[target]
     hour, hours, day = means.get(target) or (raw, raw, raw)
+    _, humidity_3h, humidity_24h = means.get("humidity", (humidity,) * 3) if humidity >= 0 else (nan,) * 3
+    warming = temperature - (means["temperature"][2] if "temperature" in means else temperature)
     size = abs(raw) + floor
+    deepest = -DEEPEST_FALL * size
     row += (
         log(size),
-        raw - hour,
-        raw - hours,
-        raw - day,
+        max(raw - hour, deepest),
+        max(raw - hours, deepest),
+        max(raw - day, deepest),
         (raw - hour) / (size + abs(hour) + floor),
         (raw - hours) / (size + abs(hours) + floor),
         (raw - day) / (size + abs(day) + floor),
         raw * (humidity - 50) / 100,
         growth(humidity),
-        humidity - (means["humidity"][1] if "humidity" in means else humidity),
-        temperature - (means["temperature"][2] if "temperature" in means else temperature),
+        growth(humidity_3h),
+        humidity - humidity_3h,
+        warming,
+        warming + DEW_POINT_SLOPE * log((humidity + 1) / (humidity_24h + 1)),
         coarseness(pm25, pm10),
         *recent.clock,
     )
@@ -107,5 +116,5 @@ def coarseness(pm25: float, pm10: float) -> float:
 def unit_of(feature: str, target: str) -> str:
     if feature == "wet" or feature.startswith("change"):
         return QUANTITIES[target].unit
-    quantity = QUANTITIES.get(feature.partition("_change")[0])
+    quantity = QUANTITIES.get(feature.replace("dew_point", "temperature").partition("_change")[0])
     return quantity.unit if quantity else "1"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -18,25 +19,28 @@ from trainer.metrics import rmse
 
 CUTS = (0.45, 0.6, HELD_OUT_FROM)  # shares of the hours; a fit up to each is validated on what follows
 LEAST_PRESENCE = 0.5  # the share of the hours in which an input must have a value
-MARGIN = 0.95  # the favourite gives way to a candidate whose error is under this share of its own
-TAILS = (0.05, 0.95)
-OUTSIDE_WIDENING = 0.15
+STAND_IN_HALF_LIFE_DAYS = 30
+COVERAGE = 0.9
+OUTSIDE_WIDENING = 0.2
+# Validation within a short co-location sees little of the drift and seasons that service will. So an
+# allowance, as a share of the size of a value, joins the interval, and falls away as the days grow.
+UNSEEN_DRIFT, UNSEEN_DRIFT_DAYS = 0.33, 60
 
 
 @dataclass(frozen=True)
 class Choice:
     method: str
     calibrator: Calibrator
-    errors: dict[str, float]  # each candidate's RMSE in forward validation
+    errors: dict[str, np.ndarray]  # each candidate's RMSE in each trial: a fit, on a stretch of later hours
 
 
 def fit_method(method: Method, hours: pd.DataFrame, target: str, seed: int = 0) -> Fit:
     """Fit some rows of `Pairs.frame`."""
     columns = _columns(method, hours, target)
-    rows = hours[columns].to_numpy()
-    stand_ins = np.transpose([_line(rows[:, 0], column) for column in rows.T])
+    rows, days = hours[columns].to_numpy(), hours.index.to_numpy() / DAY
+    stand_ins = np.transpose([_stand_in(rows[:, 0], column, days) for column in rows.T])
     regressor = method.build(columns, seed)
-    timing = {"days": hours.index / DAY} if has_fit_parameter(regressor, "days") else {}
+    timing = {"days": days} if has_fit_parameter(regressor, "days") else {}
     regressor.fit(fill(rows, stand_ins), hours.reference.to_numpy(), **timing)
     return Fit(regressor, columns, stand_ins, np.nanmin(rows, axis=0), np.nanmax(rows, axis=0))
 
@@ -54,19 +58,22 @@ def choose(pairs: Pairs, candidates: Sequence[str], seed: int) -> tuple[Choice, 
         return fit_method(METHODS[name], frame[frame.index < end], pairs.target, seed)
 
     def choice_before(end: int) -> Choice:
-        folds = {cut: frame[(frame.index >= cut) & (frame.index < end)] for cut in cuts if cut < end}
-        observed = np.concatenate([later.reference for later in folds.values()])
-
-        def validate(name: str, blind: bool = False) -> np.ndarray:
-            return np.concatenate([
-                fit_before(name, cut).predict(without_climate(later) if blind else later)
-                for cut, later in folds.items()
-            ])  # fmt: skip
-
-        errors = {name: rmse(observed, validate(name)) for name in candidates}
-        best = min(candidates, key=lambda name: errors[name] * (MARGIN if name == candidates[0] else 1))
+        stretches = list(pairwise([*(cut for cut in cuts if cut < end), end]))
+        trials = [
+            (cut, frame[(frame.index >= start) & (frame.index < stop)])
+            for cut in cuts
+            for start, stop in stretches
+            if start >= cut
+        ]
+        observed = [hours.reference for _, hours in trials]
+        predicted = {
+            name: [fit_before(name, cut).predict(hours) for cut, hours in trials] for name in candidates
+        }
+        errors = {name: np.array(list(map(rmse, observed, each))) for name, each in predicted.items()}
+        best = _winner(errors)
+        blind = [fit_before(best, cut).predict(without_climate(hours)) for cut, hours in trials]
         days = frame.index[frame.index < end].nunique() / 24
-        interval = _interval(observed, validate(best), validate(best, blind=True), days)
+        interval = _interval(*map(np.concatenate, (observed, predicted[best], blind)), days=days)
         return Choice(best, Calibrator(fit_before(best, end), interval), errors)
 
     with bar:
@@ -91,6 +98,13 @@ def unusable_inputs(hours: pd.DataFrame) -> dict[str, str]:
     return reasons
 
 
+def _winner(errors: dict[str, np.ndarray]) -> str:
+    """The favourite, unless another beats it in every trial: a win on average is mostly luck with drift."""
+    favourite = next(iter(errors))
+    better = [name for name, each in errors.items() if (each < errors[favourite]).all()]
+    return min(better, key=lambda name: errors[name].mean(), default=favourite)
+
+
 def _columns(method: Method, hours: pd.DataFrame, target: str) -> list[str]:
     usable = {target, *MEASURED} - (unusable_inputs(hours).keys() - {target})
     at_hand = [name for name in MEASURED if name in usable and name != target]
@@ -98,28 +112,20 @@ def _columns(method: Method, hours: pd.DataFrame, target: str) -> list[str]:
     return [target, *method.inputs(target, at_hand)]
 
 
-def _line(raw: np.ndarray, column: np.ndarray) -> np.ndarray:
+def _stand_in(raw: np.ndarray, column: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """A column as a line of the raw value, mostly by the latest season, which is the likeliest to go on."""
     known = ~np.isnan(column)
-    return np.linalg.lstsq(np.c_[raw, np.ones(len(raw))][known], column[known])[0]
+    roots = 0.5 ** ((days.max() - days[known]) / STAND_IN_HALF_LIFE_DAYS / 2)
+    return np.linalg.lstsq(np.c_[raw[known] * roots, roots], column[known] * roots)[0]
 
 
 def _interval(observed: np.ndarray, predicted: np.ndarray, blind: np.ndarray, days: float) -> Interval:
     """Quantiles of the out-of-time errors, relative to a size that grows with the value."""
-    errors, level = observed - predicted, float(np.abs(observed).mean()) or 1.0
-
-    def unlikelihood(floor: float) -> float:  # for Laplace errors in proportion to floor + value
-        sizes = floor + predicted
-        return np.log(sizes).mean() + np.log(np.abs(errors / sizes).mean() + 1e-9)
-
-    floor = min(level * np.array([0.25, 0.5, 1, 2]), key=unlikelihood)
-    low, high = np.quantile(errors / (floor + predicted), TAILS)
+    floor = float(np.abs(observed).mean()) / 2 or 1.0
+    errors = (observed - predicted) / (floor + predicted)
+    low, high = np.quantile(errors, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
     # Which way the sensor drifted in validation says little of which way it will, so the sides share.
-    half, caution = np.quantile(np.abs(errors) / (floor + predicted), TAILS[1] - TAILS[0]), _caution(days)
-    below, above = (caution * (max(side, 0) + half) / 2 for side in (-low, high))
+    sides = (np.maximum([-low, high], 0) + np.quantile(np.abs(errors), COVERAGE)) / 2
+    below, above = np.hypot(sides, UNSEEN_DRIFT * np.exp(-days / UNSEEN_DRIFT_DAYS))
     widening = rmse(observed, blind) / max(rmse(observed, predicted), 1e-9) - 1
     return Interval(floor, below, above, float(np.clip(widening, 0, 2)), OUTSIDE_WIDENING)
-
-
-def _caution(days: float) -> float:
-    """Validation within a short co-location sees little of the drift and seasons that service will."""
-    return 1 + 0.25 * np.exp(-days / 60)

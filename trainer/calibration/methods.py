@@ -35,13 +35,13 @@ def _only(*names: str) -> Callable[[str, Sequence[str]], Sequence[str]]:
 def _gated(columns: Sequence[str], seed: int) -> GatedGABPRegressor:
     """The line takes what adds to a reading, and the network what changes its gain.
 
-    The other channels drift on their own, so only half of the networks may lean on each.
+    Other channels drift on their own and daily habits change, so only half of the networks see each.
     """
     target, *others = columns
     in_line = (*IN_LINE, *(MEASURED if target in GASES else ()))
     linear = [0, *(index for index, name in enumerate(others, 1) if name in in_line)]
     hidden = (target, "change_1h", "change_3h", "change_24h", "wet")
-    halved = ("coarseness", "pm25", "pm10", *GASES)
+    halved = ("hour_sine", "hour_cosine", "coarseness", "pm25", "pm10", *GASES)
     visibility = [0.0 if name in hidden else 0.5 if name in halved else 1.0 for name in columns]
     return GatedGABPRegressor(linear, visibility, random_state=seed)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from edgeaq.calibration import CalibrationCard
 from edgeaq.quantities import QUANTITIES
 from edgeaq.times import HOUR
-from trainer.calibration.fitting import MARGIN, Choice, unusable_inputs
+from trainer.calibration.fitting import Choice, unusable_inputs
 from trainer.calibration.pairing import Pairs
 from trainer.calibration.scoring import CALIBRATED, Scores
 from trainer.calibration.sensor_targets import sensor_targets
@@ -129,14 +129,24 @@ def _bins(values: pd.Series, edges: Sequence[float]) -> pd.Categorical:
 def _choice(scores: Scores, final: Choice) -> list[Block]:
     if len(final.errors) < 2:
         return []
+    favourite = next(iter(final.errors.values()))
     note = (
-        "Each was fitted up to three dates and scored on the hours after each. The first gives way only to "
-        f"one that is {1 - MARGIN:.0%} better."
+        f"Each was fitted up to three dates and tried on the stretches after them, in {len(favourite)} "
+        "trials. The first gives way only to one that beats it in all of them."
     )
     if scores.method != final.method:
         note += f" Without the held-out hours the choice was {scores.method}, so the scores above are its."
-    rows = [[name, error] for name, error in final.errors.items()]
-    return [Grid("The choice of method", ["candidate", "RMSE"], rows, note, highlight=final.method)]
+    rows = [[name, errors.mean(), (errors < favourite).sum()] for name, errors in final.errors.items()]
+    rows[0][-1] = None
+    return [
+        Grid(
+            "The choice of method",
+            ["candidate", "mean RMSE", "trials won"],
+            rows,
+            note,
+            highlight=final.method,
+        )
+    ]
 
 
 def _data(pairs: Pairs) -> list[Block]:

@@ -19,12 +19,15 @@ from trainer.optimizers import genetic_algorithm, gradient_descent
 CLIPPED_SHARE = 0.01  # of each input at either end, where the network has too few examples to learn from
 HUBER = 0.4  # beyond this many typical errors, the loss grows like a line
 HALF_LIFE_DAYS = 80  # of a row's weight
-CURRENT_DAYS = 12  # the gain in service is the drift's mean over about so many last days
-DAILY_DRIFT = 0.012  # the standard deviation of a day's step in the logarithm of the gain
+CURRENT_DAYS = 10  # the gain in service is the drift's mean over about so many last days
+# Over weeks, a change of gain is mostly passing weather, and only a part of it is kept. Over seasons it is
+# mostly ageing, which goes on, so a little more than all of it is.
+MOST_TRUST, TRUST_DAYS = 1.4, 50
+DAILY_DRIFT = 0.018  # the standard deviation of a day's step in the logarithm of the gain
 # Weight decay, against a loss that is summed over rows: so the less data, the nearer to a straight line.
-HIDDEN_DECAY, GATE_DECAY, OFFSET_DECAY, LINE_DECAY = 20.0, 300.0, 100.0, 300.0
+HIDDEN_DECAY, GATE_DECAY, OFFSET_DECAY, LINE_DECAY = 60.0, 300.0, 100.0, 300.0
 SEARCH_ROWS, SEARCH_BOUND = 256, 0.3
-RATE = 0.1
+RATE = 0.2
 
 
 class GatedGABPRegressor(RegressorMixin, BaseEstimator):
@@ -46,7 +49,7 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
         hidden: int = 4,
         population: int = 24,
         generations: int = 20,
-        epochs: int = 80,
+        epochs: int = 60,
         random_state: Any = 0,
     ) -> None:
         self.linear = linear
@@ -88,18 +91,20 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
         self.curves_ = {"genetic algorithm": searched, "back-propagation": descended}
 
         self.weights_, lines, drift = problem.parts(settled)
-        lines = lines * np.exp(np.average(drift[:, problem.ages], 1, np.exp(-ages / CURRENT_DAYS)))[:, None]
+        current = np.average(drift[:, problem.ages], axis=1, weights=np.exp(-ages / CURRENT_DAYS))
+        trust = MOST_TRUST * problem.days / (problem.days + TRUST_DAYS)
+        lines = lines * np.exp(trust * current)[:, None]
         self.coef_ = np.zeros((rows.shape[1], self.members))
         self.coef_[linear] = lines[:, :-1].T / self.scaling_.scale[linear, None]
         self.intercept_ = lines[:, -1] - self.scaling_.centre @ self.coef_
-        self.gain_ = np.exp(drift.mean(axis=0))[::-1]  # by day, oldest first
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=float, reset=False)
         gates, offsets = self.network_.forward(self.weights_, self._network_rows(rows)).T
-        return self.size_ * ((rows @ self.coef_ + self.intercept_) * np.exp(gates) + offsets).mean(axis=1)
+        lines = rows @ self.coef_ + self.intercept_
+        return self.size_ * (lines * np.exp(gates) + offsets).mean(axis=1)
 
     def to_graph(self, rows: Tensor) -> Tensor:
         clipped, scaling = rows.clip(self.low_, self.high_), self.scaling_
