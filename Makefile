@@ -7,7 +7,7 @@ demo: .venv/has-train  # make demo ARGS="sensor.csv --reference monitor.csv --ti
 	$(BIN)/edgeaq demo $(ARGS)
 
 test: .venv/has-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

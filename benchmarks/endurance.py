@@ -75,16 +75,14 @@ def main():
                 (proc("io", "wchar") - before[0]) / 1e6,
                 (proc("io", "write_bytes") - before[1]) / 1e6,
             )
-            print(
-                f"{stations} at {step} s: {by_sqlite:.1f} MB a day by SQLite, {to_disk:.1f} MB in pages to the disk"
-            )
+            print(f"{stations} at {step} s: {by_sqlite:.1f} MB a day written, {to_disk:.1f} MB in disk pages")
     with simulation(models, 100, 1200, "keep_days = 180") as (live, folder):
         for day in range(365):
             live(day)
             if day + 1 in (31, 90, 180, 270, 365):
                 disk = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
                 print(
-                    f"100 stations, day {day + 1}: memory {proc('status', 'VmRSS') / 1024:.0f} MB, store {disk:.0f} MB",
+                    f"day {day + 1}: memory {proc('status', 'VmRSS') / 1024:.0f} MB, store {disk:.0f} MB",
                     flush=True,
                 )
 

@@ -41,9 +41,8 @@ def main():
         hours = table[["pm25", "humidity"]].dropna(subset="pm25")
         flags = list(flags_of(hours))
         pm = np.mean([bool(found & PM_FAULTS.keys()) for found in flags])
-        print(
-            f"{path.stem:20} PM hours dropped {pm:.2%}, humidity {np.mean(['humidity_stuck' in found for found in flags]):.1%}"
-        )
+        humidity = np.mean(["humidity_stuck" in found for found in flags])
+        print(f"{path.stem:20} PM hours dropped {pm:.2%}, humidity {humidity:.1%}")
         for name, (inject, expected) in FAULTS.items():
             for start in random.integers(len(hours) - FAULT_HOURS, size=TRIALS):
                 found = flags_of(inject(hours.iloc[start : start + FAULT_HOURS]))
@@ -51,9 +50,7 @@ def main():
                     next((hour for hour, each in enumerate(found) if each & expected), np.nan)
                 )
     for name, hours in delays.items():
-        print(
-            f"{name:20} found {np.isfinite(hours).mean():.0%} of {len(hours)}, after a median of {np.nanmedian(hours):.0f} h"
-        )
+        print(f"{name:20} found {np.isfinite(hours).mean():.0%}, at a median of {np.nanmedian(hours):.0f} h")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,9 @@ INSTALL_TRAINER = 'this command needs the trainer: in the edgeaq folder, run  pi
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    # Our matrices are small. More threads would only spin, and on a busy machine slow it all many times over.
+    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
     logging.basicConfig(format="%(message)s")
     for package in ("edgeaq", "trainer"):
         logging.getLogger(package).setLevel(logging.INFO)

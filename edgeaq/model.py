@@ -85,6 +85,9 @@ class Model(Generic[AnyCard]):
 def open_session(content: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # further threads would spin
+    # Graphs this small gain no speed from these, which cost megabytes.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
     options.log_severity_level = 4  # its errors reach the user as exceptions
     # ONNX lets a graph name files to read its weights from. Nothing can be found below the null device.
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)

@@ -82,8 +82,10 @@ class Station:
         """Serve it by another profile from now on, and keep all that it has learnt."""
         self.profile, stream, forecaster = profile, self.stream, self.forecaster
         stream.zone, stream.calibrations, stream.max_age = profile.zone, profile.calibrations, profile.max_age
-        followed = [each.target for each in profile.calibrations if profile.follows]
+        followed = {each.target: each.name for each in profile.calibrations if profile.follows}
         stream.followers = {target: stream.followers.get(target) or Follower() for target in followed}
+        for target, model in followed.items():
+            stream.followers[target].model = model
         forecaster.model, forecaster.scale = profile.forecast, profile.scale
         forecaster.zone, forecaster.issue_hour = profile.zone, profile.issue_hour
 

@@ -1,4 +1,4 @@
-"""Sensors and a subscriber in just enough MQTT 3.1.1 to stay far cheaper than the daemon that they measure."""
+"""Sensors and a subscriber in just enough MQTT 3.1.1 to stay far cheaper than the daemon."""
 
 import json
 import random
@@ -57,7 +57,8 @@ class Load:
         for number in range(self.sent, self.sent + readings):
             turn, station = divmod(number, self.stations)
             second = self.start + self.step * turn
-            payload = f'{{"time": "{datetime.fromtimestamp(second, UTC).isoformat()}", {BODIES[(station + turn) % 401]}'
+            stamp = datetime.fromtimestamp(second, UTC).isoformat()
+            payload = f'{{"time": "{stamp}", {BODIES[(station + turn) % len(BODIES)]}'
             body = _text(f"sensors/s{station}") + struct.pack("!H", number % 65535 + 1) + payload.encode()
             packets.append(_packet(PacketTypes.PUBLISH, 2, body))
             self.waiting[f"s{station}", second] = time.perf_counter()

@@ -1,11 +1,13 @@
 """Run the daemon until it is told to stop. SIGHUP reloads the config."""
 
+import gc
 import logging
-import os
 from argparse import ArgumentParser, Namespace
 
 from edgeaq.commands.options import add_config_option
 from edgeaq.daemon.logs import RateLimit
+
+GC_THRESHOLD = 3000  # live objects; by default, every batch of readings would set off collections
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,9 +15,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # read when numpy is imported; its threads would only spin
+    gc.set_threshold(GC_THRESHOLD)
     from edgeaq.daemon.service import Service
 
     for handler in logging.getLogger().handlers:
         handler.addFilter(RateLimit())
-    Service(args.config).run()
+    service = Service(args.config)
+    gc.freeze()  # what exists by now stays, and need not be searched for garbage again
+    service.run()

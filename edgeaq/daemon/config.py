@@ -291,10 +291,14 @@ def _default_name(state_dir: Path) -> str:
     return hashlib.sha256(f"edgeaq {identity} {os.path.normpath(state_dir)}".encode()).hexdigest()[:10]
 
 
+def parse_config(table: dict[str, Any], folder: Path) -> Config:
+    return Config.model_validate(table, context=folder)
+
+
 def load_config(path: Path) -> Config:
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
-        return Config.model_validate(table, context=path.absolute().parent)
+        return parse_config(table, path.absolute().parent)
     except OSError as error:
         raise UserError(f"cannot read the config {path}: {error.strerror}") from None
     except UnicodeDecodeError:

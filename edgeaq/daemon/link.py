@@ -26,7 +26,7 @@ from edgeaq.times import MINUTE
 log = logging.getLogger(__name__)
 
 MAX_RETRY_DELAY = 8.0
-MAX_BATCH = 200
+MAX_BATCH = 50
 MAX_IN_FLIGHT = 500
 RECEIVE_MAXIMUM = 5000  # MQTT 5 lets a burst wait here, where a broker's own queue would drop it
 LONG_ABSENCE = 15 * MINUTE

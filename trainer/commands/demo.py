@@ -11,7 +11,7 @@ from pathlib import Path
 from edgeaq.errors import UserError
 from edgeaq.scales import SCALES
 from trainer.commands.colocation import add_colocation_options, read_reference, with_basis
-from trainer.demo.preparing import prepare, save_simulation, simulated_tables
+from trainer.demo.preparing import prepare_demo, save_simulation, simulated_tables
 from trainer.demo.showing import show
 from trainer.tables import TableOptions, read_table
 
@@ -41,5 +41,7 @@ def run(args: Namespace) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         if args.save and not args.files:
             save_simulation(folder)
-        show(prepare(station, reference, args.scale, folder, with_reports=bool(args.save)), Path(scratch))
+        show(
+            prepare_demo(station, reference, args.scale, folder, with_reports=bool(args.save)), Path(scratch)
+        )
     log.info("models and reports: %s", args.save or "not kept; --save DIR keeps them")

@@ -13,7 +13,8 @@ from edgeaq.quantities import QUANTITIES, WEATHER, Basis
 from edgeaq.times import DAY, HOUR, local_date, local_time
 from trainer.calibration import pair_hours, train_calibration
 from trainer.export import check_output, write_model
-from trainer.forecast import train_forecast
+from trainer.forecast.study import prepare
+from trainer.forecast.training import train_forecast
 from trainer.report import Report
 from trainer.simulation import ZONE, Simulation, simulate
 from trainer.tables import Table, write_csv
@@ -54,7 +55,9 @@ def save_simulation(folder: Path) -> None:
         path.write_bytes(text.getvalue().encode())
 
 
-def prepare(station: Table, reference: Table | None, scale: str, folder: Path, with_reports: bool) -> Demo:
+def prepare_demo(
+    station: Table, reference: Table | None, scale: str, folder: Path, with_reports: bool
+) -> Demo:
     calibration_path, forecast_path = folder / "calibration.onnx", folder / "forecast.onnx"
     for path in (calibration_path, forecast_path):
         check_output(path)
@@ -80,7 +83,7 @@ def prepare(station: Table, reference: Table | None, scale: str, folder: Path, w
     history.index = pd.to_datetime(history.index, unit="s", utc=True).rename("time")
     forecast = None
     try:
-        trained = train_forecast(Table(history, zone=pairs.zone.key, notes=station.notes), scale)
+        trained = train_forecast(prepare(Table(history, zone=pairs.zone.key, notes=station.notes), scale))
         forecast = keep(forecast_path, trained.content, trained.report)
     except UserError as error:
         print(f"Forecast: the daemon's baseline stands in, since {error}\n")

@@ -66,15 +66,11 @@ class Screen:
 
     def _show_forecast(self, forecast: dict[str, Any]) -> None:
         self._last_issue = forecast["issued"]
-        print(
-            f"  forecast issued {datetime.fromisoformat(forecast['issued']):%Y-%m-%d %H:%M}, by {forecast['model']}:"
-        )
+        issued = datetime.fromisoformat(forecast["issued"])
+        print(f"  forecast issued {issued:%Y-%m-%d %H:%M}, by {forecast['model']}:")
         for day in forecast["days"]:
-            print(
-                f"    {day['date']}  level {day['level']}, {day['category_english']} ({max(day['probabilities']):.0%}),"
-                f" about {day['pm25']:.0f} µg/m³",
-                flush=True,
-            )
+            grade = f"level {day['level']}, {day['category_english']} ({max(day['probabilities']):.0%})"
+            print(f"    {day['date']}  {grade}, about {day['pm25']:.0f} µg/m³", flush=True)
 
 
 def show(demo: Demo, scratch: Path) -> None:

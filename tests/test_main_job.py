@@ -1,0 +1,126 @@
+"""From files to graded forecasts over MQTT, as users do it."""
+
+import io
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from edgeaq.cli import main
+from edgeaq.daemon.config import parse_config
+from tests.processes import Peer, write_config
+from trainer.metrics import rmse
+from trainer.tables import TableOptions, read_table
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ZONE = "Asia/Shanghai"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def edgeaq(*words):
+    assert main([str(word) for word in words]) == 0
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The folder that the demo saved to, and what it printed."""
+    folder = tmp_path_factory.mktemp("demo")
+    return folder, subprocess.check_output(
+        [sys.executable, "-m", "edgeaq", "demo", "--save", folder], text=True
+    )
+
+
+def test_the_demo_calibrates_and_forecasts_a_station_that_it_calls_simulated(demo):
+    _, printed = demo
+    raw, calibrated = map(float, re.search(r"raw ([\d.]+) µg/m³, calibrated ([\d.]+)", printed).groups())
+    assert "SIMULATED" in printed
+    assert calibrated < raw / 3
+    assert printed.count("by bfgs-bp") >= 3
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name
+)
+def test_the_commands_in_the_manual_run(page, demo, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(demo[0], tmp_path / "work"))
+    lines = "".join(blocks(page, "console")).replace("\\\n", " ").splitlines()
+    for command in (line[2:] for line in lines if line.startswith("$ ")):
+        words = shlex.split(command, comments=True)
+        if words[0] == "edgeaq" and not set(words) & {"|", "<", "<<<", ">"}:
+            edgeaq(*words[1:])
+        else:
+            subprocess.run(
+                ["bash", "-eo", "pipefail", "-c", f"PATH={Path(sys.executable).parent}:$PATH; {command}"],
+                check=True,
+            )
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml")], ids=lambda page: page.name)
+def test_the_configs_in_the_manual_are_valid(page):
+    least = {"timezone": ZONE, "scale": "cn-2026", "source": [{"format": "json"}]}
+    for block in blocks(page, "toml"):
+        assert parse_config(least | tomllib.loads(block), Path()).sources
+
+
+def test_the_links_in_the_manual_lead_somewhere():
+    links = [
+        (page, link) for page in PAGES for link in re.findall(r"]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    ]
+    assert [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_a_later_week_of_the_papers_own_data(real_data, new_mosquitto, new_daemon, tmp_path, capsys):
+    folder, options = real_data / "exports" / "cumcm", TableOptions(timezone=ZONE)
+    minutes = pd.read_csv(folder / "station_minutes.csv.gz")
+    minutes[minutes.time < "2019-05-01"].to_csv(tmp_path / "earlier.csv", index=False)
+    minutes[minutes.time.between("2019-05-01", "2019-05-08")].to_csv(tmp_path / "week.csv", index=False)
+    calibration, forecast = tmp_path / "calibration.onnx", tmp_path / "forecast.onnx"
+    common = [tmp_path / "earlier.csv", "--timezone", ZONE]
+    edgeaq("train", "calibration", *common, "--reference", folder / "附件1.csv", "--out", calibration)
+    edgeaq(
+        "train", "forecast", *common, "--calibration", calibration, "--scale", "cn-2026", "--out", forecast
+    )
+    capsys.readouterr()
+    edgeaq("calibrate", calibration, tmp_path / "week.csv")
+    offline = pd.read_csv(io.StringIO(capsys.readouterr().out))
+
+    broker = new_mosquitto()
+    models = f"calibration = '{calibration}'\nforecast = '{forecast}'"
+    new_daemon(write_config(tmp_path, broker.url, "max_backlog = 'unlimited'", models))
+    week = read_table([tmp_path / "week.csv"], options, keep_duplicates=True).frame
+    with Peer(broker) as peer:
+        for time, values in zip(week.index, week.to_dict("records"), strict=True):
+            peer.send("sensors/roof", {"time": time.isoformat(), **values})
+        peer.wait_for("edgeaq/roof/forecast", where=lambda each: each["issued"] >= "2019-05-07T20")
+        answers = peer.wait_for("edgeaq/roof/reading", len(week))
+    assert [answer["pm25"] for answer in answers] == pytest.approx(offline.pm25.tolist(), abs=0.011)
+
+    hours = {
+        pd.Timestamp(index["hour"]["start"]): index["hour"]["pm25"]
+        for index in peer.payloads("edgeaq/roof/index")
+    }
+    table = pd.DataFrame(
+        {
+            "calibrated": pd.Series(hours).tz_convert("UTC"),
+            "raw": week.pm25.resample("h").mean(),
+            "reference": read_table([folder / "附件1.csv"], options).frame.pm25,
+        }
+    ).dropna()
+    assert len(table) > 150
+    assert rmse(table.reference, table.calibrated) < rmse(table.reference, table.raw)
+
+    forecasts = {each["issued"]: each for each in peer.payloads("edgeaq/roof/forecast")}
+    for day in range(1, 8):
+        evening = forecasts[f"2019-05-0{day}T20:00:00+08:00"]
+        assert evening["model"].startswith("bfgs-bp")
+        assert [sum(each["probabilities"]) for each in evening["days"]] == pytest.approx([1] * 3, abs=0.001)
