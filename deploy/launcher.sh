@@ -4,6 +4,7 @@
 set -eu
 
 program=/opt/edgeaq/current/bin/edgeaq
+password=/etc/edgeaq/broker-password
 
 case "$EUID ${1-}" in
 "0 run" | "0 check" | "0 export" | "0 retrain" | "0 rollback") ;;
@@ -13,7 +14,7 @@ esac
 # What LoadCredential= does for the service: a private copy, in memory, of root's password file.
 credentials=$(mktemp -d /run/edgeaq-credentials.XXXXXX)
 trap 'rm -r "$credentials"' EXIT
-install -m 440 -g edgeaq /etc/edgeaq/broker-password "$credentials"
+[[ ! -e $password ]] || install -m 440 -g edgeaq "$password" "$credentials"
 chgrp edgeaq "$credentials"
 chmod 750 "$credentials"
 
