@@ -88,7 +88,7 @@ class Epa:
         return Estimate(max(correct(pm25, TYPICAL_HUMIDITY if flags else humidity), 0.0), None, None, flags)
 
 
-class CalibrationCard(Card):
+class CalibrationCard(Card, kw_only=True):
     """Its graph gives the value, the interval's two ends, and then a sum of FALLBACK and OUTSIDE."""
 
     kind: str = "calibration"

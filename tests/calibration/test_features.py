@@ -36,7 +36,7 @@ def test_a_step_leaves_short_memories_first():
 
 
 def test_a_young_memory_is_a_plain_mean():
-    assert features({"pm25": 0.0}, after({"pm25": 10.0}, {"pm25": 30.0}))["change_24h"] == -20
+    assert features({"pm25": 25.0}, after({"pm25": 10.0}, {"pm25": 30.0}))["change_24h"] == 5
 
 
 @pytest.mark.parametrize(("gap", "change"), [(3, 20), (12, 0), (-5, 0)])

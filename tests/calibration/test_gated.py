@@ -23,7 +23,7 @@ def test_follows_the_conventions_of_scikit_learn():
 def test_the_gradient_agrees_with_finite_differences():
     rng, network, batch = np.random.default_rng(0), Network(3, 2, outputs=2), np.arange(5, 40)
     rows, ages = rng.normal(size=(50, 3)), rng.integers(6, size=50)
-    problem = Problem(network, rows, np.c_[rows, np.ones(50)], rng.normal(size=50), ages, np.ones((2, 14)))
+    problem = Problem(network, rows, np.c_[rows, np.ones(50)], rng.normal(size=50), ages, 3, np.ones((2, 14)))
     parameters = rng.normal(0, 0.3, (2, network.size + 4 + problem.days))
 
     def cost(flat):

@@ -22,7 +22,7 @@ def served(model, frame, **options):
 def test_beats_a_regression_on_held_out_hours_and_says_so(training):
     scores = training.card.scores
     assert scores["rmse"] < 0.7 * scores["mlr_rmse"] < scores["raw_rmse"]
-    assert training.card.method == "ga-bp"
+    assert training.card.method.startswith("ga-bp")
     assert training.report.verdict.startswith("The calibration works.")
 
 
@@ -142,7 +142,7 @@ def test_following_undoes_drift_using_only_hours_that_were_published(model):
 def test_sensor_targets_accept_either_the_absolute_or_the_relative_error():
     index = pd.MultiIndex.from_product([[0, 1], range(3)])
     reference = pd.Series([50.0, 100, 150] * 2, index)
-    results = judge(reference + [10, 10, 10, 14, 14, 14], reference)
+    results = judge(reference + np.repeat([10, 14], 3), reference)
     assert results["RMSE"] == (pytest.approx(12.17, abs=0.01), True)
     assert results["intercept"] == (pytest.approx(12), False)
     assert results["SD between units"] == (pytest.approx((24 / 5) ** 0.5), True)

@@ -73,7 +73,7 @@ def choose(pairs: Pairs, candidates: Sequence[str], seed: int) -> tuple[Choice, 
         best = _winner(errors)
         blind = [fit_before(best, cut).predict(without_climate(hours)) for cut, hours in trials]
         days = frame.index[frame.index < end].nunique() / 24
-        interval = _interval(*map(np.concatenate, (observed, predicted[best], blind)), days=days)
+        interval = _interval(days, *map(np.concatenate, (observed, predicted[best], blind)))
         return Choice(best, Calibrator(fit_before(best, end), interval), errors)
 
     with bar:
@@ -119,7 +119,7 @@ def _stand_in(raw: np.ndarray, column: np.ndarray, days: np.ndarray) -> np.ndarr
     return np.linalg.lstsq(np.c_[raw[known] * roots, roots], column[known] * roots)[0]
 
 
-def _interval(observed: np.ndarray, predicted: np.ndarray, blind: np.ndarray, days: float) -> Interval:
+def _interval(days: float, observed: np.ndarray, predicted: np.ndarray, blind: np.ndarray) -> Interval:
     """Quantiles of the out-of-time errors, relative to a size that grows with the value."""
     floor = float(np.abs(observed).mean()) / 2 or 1.0
     errors = (observed - predicted) / (floor + predicted)

@@ -13,6 +13,7 @@ from trainer.graph import Tensor
 
 CLIMATE = ("humidity", "temperature")
 GASES = ("co", "no2", "so2", "o3")
+GAS_HALF_LIFE = 14.0  # days: an electrochemical cell changes much sooner than a laser
 IN_LINE = ("change_1h", "change_3h", "change_24h", "wet", "temperature")
 
 
@@ -43,7 +44,8 @@ def _gated(columns: Sequence[str], seed: int) -> GatedGABPRegressor:
     hidden = (target, "change_1h", "change_3h", "change_24h", "wet")
     halved = ("hour_sine", "hour_cosine", "coarseness", "pm25", "pm10", *GASES)
     visibility = [0.0 if name in hidden else 0.5 if name in halved else 1.0 for name in columns]
-    return GatedGABPRegressor(linear, visibility, random_state=seed)
+    regressor = GatedGABPRegressor(linear, visibility, random_state=seed)
+    return regressor.set_params(half_life=GAS_HALF_LIFE) if target in GASES else regressor
 
 
 METHODS = {
@@ -54,7 +56,7 @@ METHODS = {
     "mlr": Method(_only(*CLIMATE), lambda columns, seed: Line()),
     "linear": Method(_only(), lambda columns, seed: Line()),
 }
-CANDIDATES = ("ga-bp", "ga-bp-all", "mlr")  # when no method is named; the first is the favourite
+CANDIDATES = ("ga-bp", "ga-bp-all", "mlr")
 
 # What people use today, for the report. A forest is too large to ship.
 BASELINES = {
@@ -67,3 +69,8 @@ BASELINES = {
         ),
     ),
 }
+
+
+def candidates_for(target: str) -> tuple[str, ...]:
+    """What is tried when no method is named, the favourite first. A gas cell answers to other gases too."""
+    return ("ga-bp-all", "ga-bp", "mlr") if target in GASES else CANDIDATES

@@ -49,41 +49,52 @@ def pair_hours(
     units: Sequence[Table], reference: Table | None, target: str = "pm25", shift_hours: int | None = None
 ) -> Pairs:
     """With no `reference` the units hold its column. With no `shift_hours` its clock is scanned."""
-    if any(unit.daily for unit in units):
-        raise UserError("a calibration needs hourly or finer data, and the sensor's file has a row a day")
+    _require_columns(units, target)
     zone, basis = _zone_of(units), _basis_of(units) if target == "pm25" else None
-    notes = [note for table in (*units, reference) if table for note in table.notes]
+    notes = [f"sensor, {note}" for unit in units for note in unit.notes]
+    notes += [f"reference, {note}" for note in (reference.notes if reference else ())]
     dropped = sum((Counter(table.dropped) for table in (*units, reference) if table), Counter[str]())
 
     frames = []
     for number, unit in enumerate(units):
-        for name in dict.fromkeys(("pm25", target)):
-            if name not in unit.frame:
-                raise UserError(f"the sensor's file has no {name}: name its column with --column {name}=...")
         screened = screened_hours(unit.frame, zone)
         dropped.update(screened.findings)
         frames.append(_feature_frame(screened.hours, target, zone).assign(unit=number))
     frame = pd.concat(frames).sort_index(kind="stable")
+    if basis == "cf1":  # PM10 is then CF=1 here, but atmospheric in what most firmware sends
+        frame = frame.assign(pm10=np.nan, coarseness=np.nan)
 
-    # One clock serves all of a station's quantities, and PM2.5 shows it best: gas cells follow the weather.
+    # PM2.5 shows best whether two stations share a clock and a place: gas cells follow the weather.
     monitor = reference_hours(reference, units, target, zone)
-    scanned = "pm25" if reference_columns(reference, units, "pm25") else target
-    sensed = frame[scanned].groupby(level=0).mean().to_dict()
-    alignment = align(sensed, reference_hours(reference, units, scanned, zone).to_dict())
-    if shift_hours is not None:
-        alignment = alignment._replace(shift=shift_hours * HOUR)
+    witness = "pm25" if reference_columns(reference, units, "pm25") else target
+    sensed, monitored = (
+        frame[witness].groupby(level=0).mean(),
+        reference_hours(reference, units, witness, zone),
+    )
+    alignment = align(sensed.to_dict(), monitored.to_dict())
+    shift = alignment.shift if shift_hours is None else shift_hours * HOUR
 
-    # Units that bring their own reference may stand at different monitors.
-    for number, unit in enumerate(units):
+    for number, unit in enumerate(units):  # those that bring a reference may stand at different monitors
         own = [unit] if reference_columns(reference, [unit], target) else units
-        starts = frame.index[frame.unit == number] - alignment.shift
-        values = reference_hours(reference, own, target, zone).reindex(starts)
+        values = reference_hours(reference, own, target, zone).reindex(
+            frame.index[frame.unit == number] - shift
+        )
         frame.loc[frame.unit == number, "reference"] = values.to_numpy()
     paired = frame.dropna(subset="reference")
     dropped["hours with no reference value"] += len(frame) - len(paired)
     _require_overlap(paired, frame, monitor, zone)
-    alignment = alignment._replace(correlation=_correlation_if_related(paired, target))
+    related = _correlation_if_related(sensed, monitored.reindex(sensed.index - shift), witness)
+    alignment = Alignment(shift, related, alignment.correlations)
     return Pairs(paired, target, zone, basis, alignment, list(dict.fromkeys(notes)), dict(+dropped))
+
+
+def _require_columns(units: Sequence[Table], target: str) -> None:
+    for unit in units:
+        if unit.daily:
+            raise UserError("a calibration needs hourly or finer data, and the sensor's file has a row a day")
+        for name in "pm25", target:
+            if name not in unit.frame:
+                raise UserError(f"the sensor's file has no {name}: name its column with --column {name}=...")
 
 
 def _feature_frame(hours: Sequence[Hour], target: str, zone: ZoneInfo) -> pd.DataFrame:
@@ -124,15 +135,15 @@ def _require_overlap(paired: pd.DataFrame, sensed: pd.DataFrame, monitor: pd.Ser
         )
 
 
-def _correlation_if_related(paired: pd.DataFrame, target: str) -> float:
+def _correlation_if_related(sensed: pd.Series, monitored: pd.Series, name: str) -> float:
     """Judged by the better of values and ranks, so that a few wild hours refuse nothing."""
-    both = paired[[target, "reference"]]
+    both = pd.DataFrame(np.c_[sensed, monitored]).dropna()
     by_value, by_rank = (correlation(*table.to_numpy().T) for table in (both, both.rank()))
     if max(by_value, by_rank) < LEAST_CORRELATION:
         raise UserError(
-            f"sensor and reference are unrelated: their {QUANTITIES[target].label} correlates at "
-            f"r = {by_value:.2f} over {len(paired)} hours, and a calibration needs {LEAST_CORRELATION}. Check "
-            "the columns and dates with `edgeaq convert`, and that both stood side by side and worked. "
+            f"sensor and reference are unrelated: their {QUANTITIES[name].label} correlates at "
+            f"r = {by_value:.2f} over {len(both)} hours, and a calibration needs {LEAST_CORRELATION}. "
+            "Check the columns and dates with `edgeaq convert`, and that both stood side by side and worked. "
             "No model was written"
         )
     return by_value

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from msgspec import to_builtins
 
 from edgeaq.calibration import CalibrationCard
 from edgeaq.quantities import QUANTITIES
@@ -33,14 +34,14 @@ def calibration_report(pairs: Pairs, scores: Scores, final: Choice, card: Calibr
         Section("The model", _model(final, card)),
     ]
     headlines = {
-        f"RMSE calibrated, {quantity.unit}": scores.rmse(),
+        f"RMSE, {quantity.unit}": scores.rmse(),
         "RMSE raw": scores.rmse("raw"),
         "RMSE of MLR": scores.rmse("mlr"),
-        "Within the 90% interval": f"{card.scores['coverage']:.0%}",
-        "Paired hours": len(pairs.frame),
+        "In the 90% interval": f"{card.scores['coverage']:.0%}",
+        "Paired hours": pairs.frame.index.nunique(),
     }
     figures = {
-        "card": card.model_dump(),
+        "card": to_builtins(card, enc_hook=float),
         "scores": card.scores,
         "clock_offset_hours": shift,
         "correlation": pairs.alignment.correlation,
@@ -54,7 +55,7 @@ def _verdict(pairs: Pairs, scores: Scores) -> tuple[str, Literal["good", "fair",
     skill, days = scores.summary().get("r2", 0.0), pairs.frame.index.nunique() / 24
     tone: Literal["good", "fair", "poor"]
     if error >= raw:
-        tone, opening = "poor", "The calibration did not improve on the raw sensor."
+        tone, opening = "poor", "The calibration did not improve on the raw sensor: do not rely on it."
     elif skill < 0.3:
         tone, opening = "poor", "Even calibrated, this sensor follows the reference poorly."
     elif skill < 0.7 or error > 0.9 * raw or days < ADVISED_DAYS:
@@ -63,9 +64,9 @@ def _verdict(pairs: Pairs, scores: Scores) -> tuple[str, Literal["good", "fair",
         tone, opening = "good", "The calibration works."
     sentences = [
         opening,
-        f"On {len(scores.hours):,} later hours that it had not seen, its typical error (RMSE) is {error:.3g} "
-        f"{QUANTITIES[pairs.target].unit} (R² {skill:.2f}), against {raw:.3g} for the raw sensor and {mlr:.3g} "
-        "for a multiple linear regression.",
+        f"On {scores.hours.index.nunique():,} later hours that it had not seen, its typical error (RMSE) is "
+        f"{error:.3g} {QUANTITIES[pairs.target].unit} (R² {skill:.2f}), against {raw:.3g} for the raw sensor "
+        f"and {mlr:.3g} for a multiple linear regression.",
     ]
     if days < ADVISED_DAYS:
         sentences.append(f"{days:.0f} days of data is little: expect larger errors in other weather.")
@@ -85,8 +86,9 @@ def _before_and_after(scores: Scores) -> list[Block]:
     axes = {"x_label": f"reference, {unit}", "y_label": unit}
     return [
         f"Every score here is from the last quarter of the hours, {hours.index[0]:%Y-%m-%d} to "
-        f"{hours.index[-1]:%Y-%m-%d}. Neither the fit, nor the choice of method, nor the sizing of the interval "
-        "saw them; only the scan of the clocks did. The model file was then made in the same way from all hours.",
+        f"{hours.index[-1]:%Y-%m-%d}. Neither the fit, nor the choice of method, nor the sizing of the "
+        "interval saw them; only the scan of the clocks did. The model file was then made in the same way "
+        "from all the hours.",
         TimeSeries(
             "Held-out hours", hours.index, lines, ("90% interval", hours.low, hours.high), y_label=unit
         ),

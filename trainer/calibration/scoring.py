@@ -15,7 +15,7 @@ from trainer.calibration.pairing import Pairs
 from trainer.report import Grid
 
 CALIBRATED = "calibrated"
-FALLBACK = "calibrated, with no humidity or temperature"
+FALLBACK = "fallback"  # the same model, with no humidity or temperature
 FEWEST_HOURS_A_DAY = 18
 
 
@@ -51,9 +51,10 @@ class Scores:
                 [name, *(measure(self.hours.reference, guess) for measure in measures)]
                 for name, guess in self.guesses.items()
             ],
-            note="Raw is the sensor's own value. Linear is a line on that, and MLR adds humidity and "
-            "temperature. Forest is a random forest on every input. EPA is the US EPA's formula for Plantower "
-            "sensors, on the CF=1 basis unless the data is known to be atmospheric.",
+            note="Fallback is the calibration with no humidity or temperature. Raw is the sensor's own "
+            "value, linear is a line on that, and MLR adds humidity and temperature. Forest is a random "
+            "forest on every input. EPA is the US EPA's formula for Plantower sensors, on the CF=1 basis "
+            "unless the data is known to be atmospheric.",
             formats={"MAPE %": ".1f"},
             highlight=CALIBRATED,
         )

@@ -10,7 +10,7 @@ from edgeaq.features import unit_of
 from edgeaq.model import Input
 from edgeaq.times import HOUR, iso
 from trainer.calibration.fitting import choose, without_climate
-from trainer.calibration.methods import CANDIDATES
+from trainer.calibration.methods import candidates_for
 from trainer.calibration.pairing import pair_hours
 from trainer.calibration.report import calibration_report
 from trainer.calibration.scoring import Scores, score
@@ -36,9 +36,9 @@ def train_calibration(
     seed: int = 0,
     shift_hours: int | None = None,
 ) -> Training:
-    """One model for all the `units`. With no `method`, forward validation chooses among CANDIDATES."""
+    """One model for all the `units`. With no `method`, forward validation chooses one."""
     pairs = pair_hours(units, reference, target, shift_hours)
-    trial, final = choose(pairs, [method] if method else CANDIDATES, seed)
+    trial, final = choose(pairs, [method] if method else candidates_for(target), seed)
     scores, fit = score(pairs, trial, seed), final.calibrator.fit
     card = CalibrationCard(
         target=target,

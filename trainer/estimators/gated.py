@@ -18,7 +18,6 @@ from trainer.optimizers import genetic_algorithm, gradient_descent
 
 CLIPPED_SHARE = 0.01  # of each input at either end, where the network has too few examples to learn from
 HUBER = 0.4  # beyond this many typical errors, the loss grows like a line
-HALF_LIFE_DAYS = 80  # of a row's weight
 CURRENT_DAYS = 10  # the gain in service is the drift's mean over about so many last days
 # Over weeks, a change of gain is mostly passing weather, and only a part of it is kept. Over seasons it is
 # mostly ageing, which goes on, so a little more than all of it is.
@@ -37,14 +36,15 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
     beyond that range the model goes on as a line. A genetic algorithm finds each network's starting weights,
     and back-propagation of a robust loss finishes them.
 
-    `linear` lists the columns of the line, its main one first. `visibility` is, for each column, the share
-    of the members whose network sees it. Both default to everything.
+    `linear` lists the columns of the line. `visibility` is, for each column, the share of the members whose
+    network sees it. Both default to everything. A row's weight halves every `half_life` days.
     """
 
     def __init__(
         self,
         linear: Sequence[int] | None = None,
         visibility: Sequence[float] | None = None,
+        half_life: float = 80.0,
         members: int = 8,
         hidden: int = 4,
         population: int = 24,
@@ -54,6 +54,7 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
     ) -> None:
         self.linear = linear
         self.visibility = visibility
+        self.half_life = half_life
         self.members = members
         self.hidden = hidden
         self.population = population
@@ -80,6 +81,7 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
             np.c_[self.scaling_(rows)[:, linear], np.ones(len(y))].astype(np.float32),
             (y / self.size_).astype(np.float32),
             ages.astype(int),
+            self.half_life,
             self._masks(rng),
         )
 
@@ -156,6 +158,7 @@ class Problem:
     line_rows: np.ndarray  # the last column is 1
     targets: np.ndarray
     ages: np.ndarray  # whole days before the newest row
+    half_life: float
     masks: np.ndarray
 
     @cached_property
@@ -168,7 +171,9 @@ class Problem:
 
     @cached_property
     def typical_error(self) -> float:
-        return max(float(np.std(self.line_rows @ self.plain_line - self.targets)), 0.01)
+        """The plain line's RMSE, unless a few wild rows have blown that up."""
+        errors = self.line_rows @ self.plain_line - self.targets
+        return max(float(min(errors.std(), 3 * np.median(np.abs(errors)))), 0.01)
 
     def parts(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The members' weights, lines, and logarithms of the gain by age."""
@@ -208,7 +213,7 @@ class Problem:
 
     @cached_property
     def _recency(self) -> np.ndarray:
-        weights = 0.5 ** (self.ages / HALF_LIFE_DAYS)
+        weights = 0.5 ** (self.ages / self.half_life)
         return (weights / weights.mean()).astype(self.targets.dtype)
 
     @cached_property
@@ -234,7 +239,8 @@ class Problem:
         layers = self.network.layers(weights)
         layers.hidden[:] = layers.hidden_bias[:] = HIDDEN_DECAY
         layers.output[0] = layers.output_bias[0] = GATE_DECAY
-        layers.output[1], line[1:-1] = OFFSET_DECAY, LINE_DECAY
+        layers.output[1], line[:-1] = OFFSET_DECAY, LINE_DECAY
+        line[np.abs(self.targets @ self.line_rows[:, :-1]).argmax()] = 0  # the main input, which stays free
         decay = np.r_[self._prior_weight * np.r_[weights, line], self._drift_decay * self._drift_scale**2]
         return decay.clip(max=1)  # more would make descent unstable, and only a handful of rows ask for it
 
