@@ -4,7 +4,8 @@ from scipy.optimize import approx_fprime
 from sklearn.linear_model import LinearRegression
 from sklearn.utils.estimator_checks import check_estimator
 
-from trainer.estimators.gated import GatedGABPRegressor, Problem
+from trainer.estimators.gated import GatedGABPRegressor
+from trainer.estimators.gated_cost import Problem
 from trainer.estimators.network import Network
 from trainer.metrics import rmse
 

@@ -1,36 +1,28 @@
 """The default calibration: a GA-BP ensemble that gates a straight line, fitted beside the sensor's drift."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.fft import dct, idct
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from trainer.estimators.gated_cost import Problem
 from trainer.estimators.learning import Scaling
 from trainer.estimators.network import Network
 from trainer.graph import Tensor, converter
 from trainer.optimizers import genetic_algorithm, gradient_descent
 
 CLIPPED_SHARE = 0.01  # of each input at either end, where the network has too few examples to learn from
-HUBER = 0.4  # beyond this many typical errors, the loss grows like a line
-CURRENT_DAYS = 10  # the gain in service is the drift's mean over about so many last days
-# Over weeks, a change of gain is mostly passing weather, and only a part of it is kept. Over seasons it is
-# mostly ageing, which goes on, so a little more than all of it is.
-MOST_TRUST, TRUST_DAYS = 1.4, 50
-DAILY_DRIFT = 0.018  # the standard deviation of a day's step in the logarithm of the gain
-# Weight decay, against a loss that is summed over rows: so the less data, the nearer to a straight line.
-HIDDEN_DECAY, GATE_DECAY, OFFSET_DECAY, LINE_DECAY = 60.0, 300.0, 100.0, 300.0
 SEARCH_ROWS, SEARCH_BOUND = 256, 0.3
 RATE = 0.2
+LONGEST_GAP_DAYS = 120
 
 
 class GatedGABPRegressor(RegressorMixin, BaseEstimator):
-    """The mean of `members` models of the form `line(x) * exp(gate(x)) + offset(x)`.
+    """The mean of `members` models of the form `line(x) * exp(gate(x)) + offset(x)`, and of a plain line.
 
     Gate and offset are the two outputs of a tanh network. Its inputs are clipped to their training range, so
     beyond that range the model goes on as a line. A genetic algorithm finds each network's starting weights,
@@ -74,13 +66,12 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
         self.network_ = Network(rows.shape[1], self.hidden, outputs=2)
         self.size_ = float(np.abs(y).mean()) or 1.0
         linear = list(range(rows.shape[1]) if self.linear is None else self.linear)
-        ages = np.zeros(len(y)) if days is None else np.max(days) - np.asarray(days, float)
         problem = Problem(
             self.network_,
             self._network_rows(rows).astype(np.float32),
             np.c_[self.scaling_(rows)[:, linear], np.ones(len(y))].astype(np.float32),
             (y / self.size_).astype(np.float32),
-            ages.astype(int),
+            np.zeros(len(y), int) if days is None else _ages(np.asarray(days, float)),
             self.half_life,
             self._masks(rng),
         )
@@ -92,11 +83,8 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
         descended = np.r_[fast.ravel(), slow.ravel()].reshape(-1, self.members).mean(axis=1)
         self.curves_ = {"genetic algorithm": searched, "back-propagation": descended}
 
-        self.weights_, lines, drift = problem.parts(settled)
-        current = np.average(drift[:, problem.ages], axis=1, weights=np.exp(-ages / CURRENT_DAYS))
-        trust = MOST_TRUST * problem.days / (problem.days + TRUST_DAYS)
-        lines = lines * np.exp(trust * current)[:, None]
-        self.coef_ = np.zeros((rows.shape[1], self.members))
+        self.weights_, lines = problem.in_service(settled)
+        self.coef_ = np.zeros((rows.shape[1], len(lines)))
         self.coef_[linear] = lines[:, :-1].T / self.scaling_.scale[linear, None]
         self.intercept_ = lines[:, -1] - self.scaling_.centre @ self.coef_
         return self
@@ -111,9 +99,10 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
     def to_graph(self, rows: Tensor) -> Tensor:
         clipped, scaling = rows.clip(self.low_, self.high_), self.scaling_
         outputs = self.network_.to_graph(self.weights_, clipped, mean=scaling.centre, scale=scaling.scale)
-        gates, offsets = outputs[:, : self.members], outputs[:, self.members :]
+        count = len(self.weights_)
+        gates, offsets = outputs[:, :count], outputs[:, count:]
         members = rows.affine(self.coef_, self.intercept_) * gates.apply("Exp") + offsets
-        return members.affine(np.full(self.members, self.size_ / self.members))
+        return members.affine(np.full(count, self.size_ / count))
 
     def _network_rows(self, rows: np.ndarray) -> np.ndarray:
         return self.scaling_(rows.clip(self.low_, self.high_))
@@ -126,7 +115,7 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
         self.network_.layers(masks).hidden[:] = sees[:, None, :]
         return masks
 
-    def _search(self, problem: "Problem", rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def _search(self, problem: Problem, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Each member's starting parameters, from a search on its own sample, and their mean cost curve."""
         searches = [
             genetic_algorithm(
@@ -145,104 +134,10 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
         return np.hstack([weights, rest]), np.mean([search.curve for search in searches], axis=0)
 
 
-@dataclass(frozen=True)
-class Problem:
-    """The ensemble's cost. A member's parameters are its network's weights, its line, and its drift.
-
-    The drift is a random walk by day. It is held as the coefficients of a cosine series: those are
-    independent under that prior, and can be scaled so that descent is as quick on each as on the weights.
-    """
-
-    network: Network
-    network_rows: np.ndarray
-    line_rows: np.ndarray  # the last column is 1
-    targets: np.ndarray
-    ages: np.ndarray  # whole days before the newest row
-    half_life: float
-    masks: np.ndarray
-
-    @cached_property
-    def days(self) -> int:
-        return int(self.ages.max()) + 1
-
-    @cached_property
-    def plain_line(self) -> np.ndarray:
-        return np.linalg.lstsq(self.line_rows, self.targets, rcond=1e-3)[0]
-
-    @cached_property
-    def typical_error(self) -> float:
-        """The plain line's RMSE, unless a few wild rows have blown that up."""
-        errors = self.line_rows @ self.plain_line - self.targets
-        return max(float(min(errors.std(), 3 * np.median(np.abs(errors)))), 0.01)
-
-    def parts(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The members' weights, lines, and logarithms of the gain by age."""
-        size, days = self.network.size, self.days
-        drift = idct(parameters[:, -days:] * self._drift_scale, norm="ortho")
-        return parameters[:, :size], parameters[:, size:-days], drift
-
-    def search_cost(self, mask: np.ndarray, batch: np.ndarray, population: np.ndarray) -> np.ndarray:
-        """The cost of each network of a population, on the least-squares line and with no drift."""
-        outputs = self.network.forward(population * mask, self.network_rows[batch])
-        predicted = self.line_rows[batch] @ self.plain_line * np.exp(outputs[..., 0]) + outputs[..., 1]
-        return self._loss(predicted, batch)[0]
-
-    def cost_and_gradient(self, parameters: np.ndarray, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        weights, lines, drift = self.parts(parameters)
-        line_rows, ages = self.line_rows[batch], self.ages[batch]
-        outputs, backward = self.network.trace(weights, self.network_rows[batch])
-        gains = np.exp(outputs[..., 0] + drift.astype(outputs.dtype)[:, ages])
-        gated = lines.astype(outputs.dtype) @ line_rows.T * gains
-        loss, at_offsets = self._loss(gated + outputs[..., 1], batch)
-
-        at_gates = at_offsets * gated
-        cells = np.arange(len(drift))[:, None] * self.days + ages
-        at_drift = np.bincount(cells.ravel(), at_gates.ravel(), drift.size).reshape(drift.shape)
-        gradient = np.hstack([
-            backward(np.stack([at_gates, at_offsets], axis=1).mT) * self.masks,
-            at_offsets * gains @ line_rows,
-            dct(at_drift, norm="ortho") * self._drift_scale,
-        ])  # fmt: skip
-        return loss + parameters**2 @ self._decay / 2, gradient + self._decay * parameters
-
-    def _loss(self, predicted: np.ndarray, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The weighted mean of the pseudo-Huber loss, and its gradient at each prediction."""
-        errors, bend = predicted - self.targets[batch], HUBER * self.typical_error
-        roots, weights = np.sqrt(1 + (errors / bend) ** 2), self._recency[batch] / len(batch)
-        return bend**2 * (roots - 1) @ weights, errors / roots * weights
-
-    @cached_property
-    def _recency(self) -> np.ndarray:
-        weights = 0.5 ** (self.ages / self.half_life)
-        return (weights / weights.mean()).astype(self.targets.dtype)
-
-    @cached_property
-    def _prior_weight(self) -> float:
-        """Brings a prior to the units of the loss, which is a mean over rows of unscaled errors."""
-        return self.typical_error**2 / len(self.targets)
-
-    @cached_property
-    def _drift_decay(self) -> np.ndarray:
-        return (
-            self._prior_weight * (2 - 2 * np.cos(np.pi * np.arange(self.days) / self.days)) / DAILY_DRIFT**2
-        )
-
-    @cached_property
-    def _drift_scale(self) -> np.ndarray:
-        scale = (1 / len(np.unique(self.ages)) + self._drift_decay) ** -0.5
-        scale[0] = 0  # the mean gain is the line's
-        return scale
-
-    @cached_property
-    def _decay(self) -> np.ndarray:
-        weights, line = np.zeros(self.network.size), np.zeros(self.line_rows.shape[1])
-        layers = self.network.layers(weights)
-        layers.hidden[:] = layers.hidden_bias[:] = HIDDEN_DECAY
-        layers.output[0] = layers.output_bias[0] = GATE_DECAY
-        layers.output[1], line[:-1] = OFFSET_DECAY, LINE_DECAY
-        line[np.abs(self.targets @ self.line_rows[:, :-1]).argmax()] = 0  # the main input, which stays free
-        decay = np.r_[self._prior_weight * np.r_[weights, line], self._drift_decay * self._drift_scale**2]
-        return decay.clip(max=1)  # more would make descent unstable, and only a handful of rows ask for it
+def _ages(days: np.ndarray) -> np.ndarray:
+    """Whole days before the newest row. Long gaps are cut short, or one stray date would cost years of them."""
+    distinct, places = np.unique((days.max() - days).astype(int), return_inverse=True)
+    return np.diff(distinct, prepend=0).clip(max=LONGEST_GAP_DAYS).cumsum()[places]
 
 
 converter(GatedGABPRegressor)(GatedGABPRegressor.to_graph)
