@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edgeaq.arrival import Arrival
-from edgeaq.daemon.config import load_config
+from edgeaq.daemon.config_file import load_config
 from edgeaq.daemon.keeper import Keeper
 from edgeaq.daemon.models import Models
 from edgeaq.daemon.service import SAVE_EVERY

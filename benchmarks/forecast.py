@@ -15,13 +15,13 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
-from pydantic import TypeAdapter
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from edgeaq.errors import UserError
-from edgeaq.forecast import Forecaster, ForecastState, Outlook, load_forecast
+from edgeaq.forecast import Forecaster, Outlook, load_forecast
 from edgeaq.forecast.features import FEATURES, NAMES
 from edgeaq.history import History
 from edgeaq.quantities import WEATHER
@@ -152,7 +152,7 @@ def issue_cost(model, study):
         started = time.process_time()
         if forecaster.advance(start + HOUR, history):
             seconds.append(time.process_time() - started)
-    state = TypeAdapter(ForecastState).dump_json(forecaster.state)
+    state = msgspec.json.encode(forecaster.state)
     print(f"one issue: {np.median(seconds) * 1000:.2f} ms; stored state: {len(state)} bytes")
 
 

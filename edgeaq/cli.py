@@ -15,7 +15,10 @@ from edgeaq import __version__
 from edgeaq.commands import COMMANDS, Command
 from edgeaq.errors import UserError
 
-INSTALL_TRAINER = 'this command needs the trainer: in the edgeaq folder, run  pip install ".[train]"'
+INSTALL_TRAINER = (
+    'this command needs the trainer: in the edgeaq folder, run `pip install ".[train]"` or, '
+    "on a device, `sudo deploy/install.sh --train`"
+)
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -67,7 +70,7 @@ def _load(command: Command) -> ModuleType:
     except ModuleNotFoundError as error:
         if command in COMMANDS.values():
             raise
-        raise UserError(f"{INSTALL_TRAINER}  ({error})") from None
+        raise UserError(f"{INSTALL_TRAINER} ({error})") from None
 
 
 def _parser(name: str, description: str | None) -> argparse.ArgumentParser:

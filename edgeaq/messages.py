@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, NotRequired
 from zoneinfo import ZoneInfo
 
-from pydantic_core import to_json
+from msgspec.json import encode
 from typing_extensions import TypedDict
 
 from edgeaq.calibration import UNCALIBRATED, Calibration
@@ -19,7 +19,7 @@ class Message(NamedTuple):
 
 
 def retained(topic: str, content: object) -> Message:
-    return Message(topic, to_json(content), retain=True)
+    return Message(topic, encode(content), retain=True)
 
 
 class ReadingMessage(TypedDict):
@@ -62,4 +62,4 @@ def reading_payload(answer: Answer, zone: ZoneInfo, calibrations: Sequence[Calib
     )
     if len(calibrations) > 1:
         message["models"] = {calibration.target: calibration.name for calibration in calibrations[1:]}
-    return to_json(message)
+    return encode(message)

@@ -1,16 +1,15 @@
 """A model is one ONNX file that describes itself in a card."""
 
 import hashlib
-import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
 
+import msgspec
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, ValidationError
 
 from edgeaq.errors import UserError
 from edgeaq.quantities import Basis
@@ -20,10 +19,8 @@ CARD_KEY = "edgeaq"
 MAX_BYTES = 64_000_000
 
 
-class Input(BaseModel):
+class Input(msgspec.Struct):
     """One column of the graph's input, with the range that training saw."""
-
-    model_config = ConfigDict(defer_build=True)
 
     name: str
     unit: str
@@ -31,10 +28,8 @@ class Input(BaseModel):
     high: float
 
 
-class Card(BaseModel):
+class Card(msgspec.Struct, kw_only=True):
     """What every model says of itself. Each kind adds its own fields, and a default for `kind`."""
-
-    model_config = ConfigDict(defer_build=True)
 
     format_version: int = FORMAT_VERSION
     kind: str
@@ -101,17 +96,16 @@ def open_session(content: bytes) -> onnxruntime.InferenceSession:
 
 def _read_card(metadata: dict[str, str], card_type: type[AnyCard]) -> AnyCard:
     try:
-        fields = json.loads(metadata[CARD_KEY])
+        fields = msgspec.json.decode(metadata[CARD_KEY])
         version, kind = int(fields["format_version"]), fields["kind"]
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, TypeError, ValueError, RecursionError):
         raise UserError("it was not made by `edgeaq train`") from None
     if version > FORMAT_VERSION:
         raise UserError(f"it has format version {version}, and needs a newer edgeaq")
-    wanted = card_type.model_fields["kind"]
-    if not wanted.is_required() and kind != wanted.default:
+    wanted = next(field for field in msgspec.structs.fields(card_type) if field.name == "kind")
+    if not wanted.required and kind != wanted.default:
         raise UserError(f"it is a {kind} model, not a {wanted.default} model")
     try:
-        return card_type.model_validate(fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise UserError(f"its card is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        return msgspec.convert(fields, card_type)
+    except msgspec.ValidationError as error:
+        raise UserError(f"its card is damaged: {error}") from None

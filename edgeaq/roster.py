@@ -14,6 +14,8 @@ ABANDONED_AFTER = 7 * DAY
 def check_name(name: str) -> None:
     if not 0 < len(name) <= MAX_NAME_LENGTH:
         raise BadMessage(f"a station's name must have 1 to {MAX_NAME_LENGTH} characters")
+    if name.encode(errors="replace").decode() != name:
+        raise BadMessage("a station's name must be valid Unicode")
 
 
 def is_proven(station: Station) -> bool:

@@ -8,7 +8,7 @@ from edgeaq.cli import main
 
 def run_with_only(missing, *words):
     """The command, in a Python where the `missing` libraries cannot be imported."""
-    code = f"import sys; sys.modules.update(dict.fromkeys({missing})); from edgeaq.cli import main; sys.exit(main())"
+    code = f"import sys; sys.modules.update(dict.fromkeys({missing})); import edgeaq.__main__"
     return subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, check=False)
 
 

@@ -13,7 +13,8 @@ import pandas as pd
 import pytest
 
 from edgeaq.cli import main
-from edgeaq.daemon.config import parse_config
+from edgeaq.daemon.config import Config
+from edgeaq.daemon.config_file import validate
 from tests.processes import Peer, write_config
 from trainer.metrics import rmse
 from trainer.tables import TableOptions, read_table
@@ -69,7 +70,7 @@ def test_the_commands_in_the_manual_run(page, demo, tmp_path, monkeypatch, capsy
 def test_the_configs_in_the_manual_are_valid(page):
     least = {"timezone": ZONE, "scale": "cn-2026", "source": [{"format": "json"}]}
     for block in blocks(page, "toml"):
-        assert parse_config(least | tomllib.loads(block), Path()).sources
+        assert validate(Config, least | tomllib.loads(block), Path()).source
 
 
 def test_the_links_in_the_manual_lead_somewhere():
@@ -116,7 +117,8 @@ def test_a_later_week_of_the_papers_own_data(real_data, new_mosquitto, new_daemo
             "reference": read_table([folder / "附件1.csv"], options).frame.pm25,
         }
     ).dropna()
-    assert len(table) > 150
+    assert len(hours) > 160
+    assert len(table) > 90  # the monitor has gaps
     assert rmse(table.reference, table.calibrated) < rmse(table.reference, table.raw)
 
     forecasts = {each["issued"]: each for each in peer.payloads("edgeaq/roof/forecast")}

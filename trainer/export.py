@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from onnx import helper
 from skl2onnx import convert_sklearn
@@ -36,7 +37,7 @@ def export_model(estimator: Any, card: Card, rows: np.ndarray, method: str = "pr
         target_opset={"": OPSET, "ai.onnx.ml": 3},
     )
     graph.opset_import.sort(key=lambda opset: opset.domain)  # skl2onnx takes them from a set
-    helper.set_model_props(graph, {CARD_KEY: card.model_dump_json()})
+    helper.set_model_props(graph, {CARD_KEY: msgspec.json.encode(card, enc_hook=float).decode()})
     content = graph.SerializeToString(deterministic=True)
 
     rows = np.asarray(rows, np.float32)

@@ -6,12 +6,15 @@ import subprocess
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
 from edgeaq.commands.options import add_config_option
 from edgeaq.daemon import clock
-from edgeaq.daemon.config import Broker, Config, load_config
+from edgeaq.daemon.archive import served_stations
+from edgeaq.daemon.config import Broker, Config
+from edgeaq.daemon.config_file import load_config
 from edgeaq.daemon.listening import Visit
 from edgeaq.daemon.store import FILE_NAME, read_only
 from edgeaq.errors import UserError
@@ -39,7 +42,7 @@ def run(args: Namespace) -> int:
 
 def _checks(config: Config) -> Iterator[tuple[str, Callable[[], str], str]]:
     yield "models", partial(_models, config), "correct the path, or make the model anew with `edgeaq train`"
-    for broker in config.sources_by_broker:
+    for broker in config.brokers:
         remedy = "start the broker, or correct url, username, password_file or the certificates"
         yield "broker", partial(_login, config, broker), remedy
     yield (
@@ -72,10 +75,15 @@ def _models(config: Config) -> str:
     from edgeaq.daemon.models import Models
 
     models = Models(config)
-    profiles = [models.profile(source.key, name) for source in config.sources for name in config.stations]
-    if faults := {fault["reason"] for profile in profiles for fault in profile.faults}:
-        raise UserError("; ".join(sorted(faults)))
-    return ", ".join(models.names) or "no model file is named"
+    served = served_stations(config.state_dir) if (config.state_dir / FILE_NAME).exists() else []
+    stations = [(source, name) for name, source, _ in served]
+    stations += [(source.key, name) for source in config.source for name in config.station]
+    faults = [fault for station in stations for fault in models.profile(*station).faults]
+    if refused := {fault["reason"] for fault in faults if fault["flag"] == "model_refused"}:
+        raise UserError("; ".join(sorted(refused)))
+    if missing := {fault["reason"] for fault in faults}:
+        return f"{len(models.names)} are in use, and {len(missing)} of single stations are not there yet"
+    return ", ".join(models.names) or "none is in use"
 
 
 def _login(config: Config, broker: Broker) -> str:
@@ -91,7 +99,7 @@ def _publishing(config: Config) -> str:
         probes[f"{config.home_assistant_prefix}/device/{PROBE}/config"] = b""  # removes no real device
     logged_in = False
     try:
-        with Visit(config.broker.model_copy(update={"protocol": "5"})) as visit:
+        with Visit(replace(config.broker, protocol="5")) as visit:
             logged_in = True
             for topic, payload in probes.items():
                 visit.publish(topic, payload)

@@ -13,9 +13,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from edgeaq.daemon.config import Broker, explain
+from edgeaq.daemon.config import Broker
+from edgeaq.daemon.config_file import validate
 from edgeaq.daemon.listening import Visit
 from edgeaq.errors import UserError
 from edgeaq.formats.patterns import TopicPattern
@@ -37,7 +36,7 @@ OWN_OUTPUT = re.compile(b'"pm25_low"|"sub_indices"')  # under whatever prefix
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--timezone", required=True, help="of the stations, such as Europe/Berlin")
     parser.add_argument("--scale", required=True, choices=SCALES)
-    parser.add_argument("--broker", default=Broker.model_fields["url"].default, help="default: %(default)s")
+    parser.add_argument("--broker", default=Broker.url, help="default: %(default)s")
     parser.add_argument("--username")
     for name in FILES:
         parser.add_argument(f"--{name.replace('_', '-')}", type=Path, metavar="FILE")
@@ -49,10 +48,7 @@ def run(args: argparse.Namespace) -> None:
     top: dict[str, str | None] = {"timezone": parse_zone(args.timezone).key, "scale": args.scale}
     settings = {"url": args.broker, "username": args.username}
     settings |= {name: str(path.expanduser().absolute()) for name in FILES if (path := getattr(args, name))}
-    try:
-        broker = Broker.model_validate(settings)
-    except ValidationError as error:
-        raise UserError("broker: " + "; ".join(map(explain, error.errors()))) from None
+    broker = validate(Broker, settings, Path(), "broker")
     messages = _listen(broker, args.topic, args.seconds)
     sources = recognise(messages)
     if not sources:

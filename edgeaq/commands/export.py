@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from edgeaq.commands.options import add_config_option
 from edgeaq.daemon.archive import stored_hours, stored_stations
-from edgeaq.daemon.config import load_config
+from edgeaq.daemon.config_file import load_config
 from edgeaq.errors import UserError
 from edgeaq.quantities import POLLUTANTS, QUANTITIES
 from edgeaq.times import iso
@@ -39,7 +39,7 @@ def run(args: Namespace) -> None:
     table = csv.writer(sys.stdout, lineterminator="\n")
     table.writerow(["time", "station", *columns])
     for station in stations:
-        zone, cell = ZoneInfo(str(config.settings(config.sources[0], station).timezone)), _as_text(station)
+        zone, cell = ZoneInfo(str(config.settings(config.source[0], station).timezone)), _as_text(station)
         for start, means in stored_hours(config.state_dir, station):
             table.writerow([iso(start, zone), cell, *map(means.get, columns)])
 

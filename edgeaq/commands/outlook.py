@@ -20,7 +20,7 @@ from urllib.request import Request, urlopen
 
 from edgeaq import __version__
 from edgeaq.commands.options import add_config_option
-from edgeaq.daemon.config import load_config
+from edgeaq.daemon.config_file import load_config
 from edgeaq.daemon.listening import Visit
 from edgeaq.errors import UserError
 from edgeaq.forecast import open_meteo

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from math import inf
 
 from edgeaq.commands.options import add_config_option
-from edgeaq.daemon.config import load_config
+from edgeaq.daemon.config_file import load_config
 from edgeaq.daemon.listening import Visit
 from edgeaq.daemon.recording import Captured
 
@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     config = load_config(args.config)
     with ExitStack() as stack, suppress(KeyboardInterrupt):
-        visits = {broker: stack.enter_context(Visit(broker)) for broker in config.sources_by_broker}
+        visits = {broker: stack.enter_context(Visit(broker)) for broker in config.brokers}
         for broker, visit in visits.items():
             visit.subscribe(config.subscriptions(broker), qos=1)
         log.info("recording; Ctrl-C ends it")

@@ -15,7 +15,8 @@ from pathlib import Path
 
 from edgeaq.arrival import Arrival
 from edgeaq.commands.options import add_config_option
-from edgeaq.daemon.config import Config, load_config
+from edgeaq.daemon.config import Config
+from edgeaq.daemon.config_file import load_config
 from edgeaq.daemon.logs import printable
 from edgeaq.daemon.models import Models
 from edgeaq.daemon.recording import Captured, read_recording
@@ -48,8 +49,7 @@ def run(args: Namespace) -> None:
 
 def replay(fleet: Fleet, config: Config, recording: Iterable[Captured]) -> Iterator[Message]:
     decoders = {
-        None if broker == config.broker else broker.url: config.decoders(broker)
-        for broker in config.sources_by_broker
+        None if broker == config.broker else broker.url: config.decoders(broker) for broker in config.brokers
     }
     ticked_at = inf
     for number, (time, topic, payload, retain, url) in enumerate(recording, 1):

@@ -5,9 +5,10 @@ import logging
 from argparse import ArgumentParser, Namespace
 
 from edgeaq.commands.options import add_config_option
+from edgeaq.daemon.config_child import ConfigChild
 from edgeaq.daemon.logs import RateLimit
 
-GC_THRESHOLD = 3000  # live objects; by default, every batch of readings would set off collections
+GC_THRESHOLD = 3000  # new objects; by default, every batch of readings would set off collections
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,10 +17,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     gc.set_threshold(GC_THRESHOLD)
-    from edgeaq.daemon.service import Service
+    loading = ConfigChild(args.config)
+    from edgeaq.daemon.service import Service  # slow, so the child works meanwhile
 
     for handler in logging.getLogger().handlers:
         handler.addFilter(RateLimit())
-    service = Service(args.config)
+    service = Service(loading.result(), args.config)
     gc.freeze()  # what exists by now stays, and need not be searched for garbage again
     service.run()

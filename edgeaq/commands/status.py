@@ -12,7 +12,7 @@ from typing import Any
 from paho.mqtt.client import MQTTMessage
 
 from edgeaq.commands.options import add_config_option
-from edgeaq.daemon.config import load_config
+from edgeaq.daemon.config_file import load_config
 from edgeaq.daemon.listening import Visit
 from edgeaq.daemon.logs import printable
 

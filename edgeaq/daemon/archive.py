@@ -10,6 +10,15 @@ from edgeaq.quantities import Values
 
 HOURS = """SELECT start, raw, calibrated, means FROM hours LEFT JOIN reference_hours USING (station, start)
     WHERE station = ? AND completeness >= ? ORDER BY start"""
+SERVED = """SELECT station, json_extract(state, '$[0].source'),
+    EXISTS (SELECT 1 FROM reference_hours WHERE reference_hours.station = stations.station)
+    FROM stations WHERE json_valid(state) ORDER BY station"""
+
+
+def served_stations(state_dir: Path) -> list[tuple[str, str, int]]:
+    """Each station with its source's key, and whether a reference of it is stored."""
+    with read_only(state_dir) as database:
+        return database.execute(SERVED).fetchall()
 
 
 def stored_stations(state_dir: Path) -> list[str]:

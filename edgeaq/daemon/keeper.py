@@ -2,13 +2,12 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from dataclasses import replace
 from typing import Any
 
-from pydantic import TypeAdapter
-from pydantic_core import from_json, to_json
+from msgspec.json import decode, encode
 
 from edgeaq.daemon.store import Statement, Store
 from edgeaq.fleet import Changes, Fleet
@@ -35,8 +34,6 @@ SAVE_REFERENCE = """INSERT INTO reference_hours VALUES (?, ?, ?)
 PRUNE = """DELETE FROM {0} WHERE station = ?1
     AND start <= (SELECT start FROM {0} WHERE station = ?1 ORDER BY start DESC LIMIT 1 OFFSET ?2)"""
 
-_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
-
 
 class Keeper:
     def __init__(self, store: Store, keep_days: int) -> None:
@@ -51,13 +48,13 @@ class Keeper:
             WHERE station = ? ORDER BY start DESC LIMIT ?"""
         for start, raw, completeness, readings, calibrated in self._store.read(query, station, KEPT_HOURS):
             with suppress(ValueError):  # damage that SQLite cannot see costs that hour alone
-                yield Hour(start, from_json(raw), completeness, readings, from_json(calibrated))
+                yield Hour(start, decode(raw), completeness, readings, decode(calibrated))
 
     def restore(self, fleet: Fleet, now: float | None) -> None:
         """Bring the stored stations back. `now` is None while the clock is in doubt."""
         for name, stored in self._store.read("SELECT station, state FROM stations"):
             try:
-                state, stream = _adapter(tuple[StationState, StreamState]).validate_json(stored)
+                state, stream = decode(stored, type=tuple[StationState, StreamState])
                 station = fleet.enrol(name, state.source)
                 station.state, station.stream.state = state, stream
                 station.silence = max(0.0, now - state.last_seen) if now else 0.0
@@ -66,7 +63,7 @@ class Keeper:
                     "SELECT part, state FROM memories WHERE station = ?", name
                 ):
                     if holder := holders.get(part):
-                        holder.state = _adapter(type(holder.state)).validate_json(memory)
+                        holder.state = decode(memory, type=type(holder.state))
             except ValueError as error:
                 log.warning("station %s starts afresh, as its stored state is of no use: %s", name, error)
 
@@ -105,13 +102,14 @@ def _holders(station: Station) -> dict[str, Any]:
 
 
 def _station_row(station: Station) -> tuple[str, str]:
-    stream = to_json(station.stream.state, exclude={"hour": {"seconds"}})
-    return station.name, f"[{to_json(station.state).decode()},{stream.decode()}]"
+    stream = station.stream.state
+    hour = stream.hour and replace(stream.hour, seconds={})  # too large to store, and made up on return
+    return station.name, encode((station.state, replace(stream, hour=hour))).decode()
 
 
 def _memory_rows(station: Station) -> Iterator[tuple[str, str, str]]:
     for part, holder in _holders(station).items():
-        yield station.name, part, to_json(holder.state).decode()
+        yield station.name, part, encode(holder.state).decode()
 
 
 def _hour_row(name: str, hour: Hour) -> tuple[Any, ...]:
@@ -126,7 +124,7 @@ def _hour_row(name: str, hour: Hour) -> tuple[Any, ...]:
 
 
 def _text(means: Values) -> str:
-    return to_json({name: round(mean, 3) for name, mean in means.items()}).decode()
+    return encode({name: round(mean, 3) for name, mean in means.items()}).decode()
 
 
 def _forget(dismissed: list[Station]) -> Iterator[Statement]:

@@ -8,7 +8,8 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from edgeaq.calibration import UNCALIBRATED, Calibration, load_calibration
-from edgeaq.daemon.config import EPA, STATION, Config, Source, model_path
+from edgeaq.daemon.config import STATION, Config, Source, model_path
+from edgeaq.daemon.config_values import EPA
 from edgeaq.errors import UserError
 from edgeaq.fleet import Plan
 from edgeaq.forecast import ForecastModel, load_forecast
@@ -30,6 +31,10 @@ class Slot:
     problem: str | None = None
     signature: object = ()
 
+    @property
+    def fault(self) -> Fault:
+        return Fault(flag="model_refused" if self.signature else "model_missing", reason=str(self.problem))
+
     def refresh(self) -> bool:
         """Load the file if it has changed, and say whether it had."""
         signature = _signature(Path(self.path))
@@ -38,8 +43,6 @@ class Slot:
         self.signature = signature
         try:
             self.model, self.problem = self.load(self.path), None
-            if self.path != EPA:
-                log.info("loaded %s from %s", self.model.name, self.path)
         except UserError as error:
             self.problem = f"{error}; {self.model.name} stays in use" if self.model else str(error)
         return True
@@ -50,10 +53,10 @@ class Models:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._sources = {source.key: source for source in config.sources}
+        self._sources = {source.key: source for source in config.source}
         self._slots: dict[tuple[str, str], Slot] = {}
-        for source in config.sources:
-            for station in (None, *config.stations):
+        for source in config.source:
+            for station in (None, *config.station):
                 self._check(source, station)
 
     @property
@@ -65,7 +68,7 @@ class Models:
         return Plan(
             config.topics,
             self.profile,
-            config.stations.keys(),
+            config.station.keys(),
             config.references,
             config.outlook_topics,
             config.max_backlog,
@@ -77,6 +80,8 @@ class Models:
         for slot in changed:
             if slot.problem:
                 log.warning("refused a model: %s", slot.problem)
+            else:
+                log.info("loaded %s from %s", slot.model.name, slot.path)
         return bool(changed)
 
     def profile(self, source_key: str, station: str) -> Profile:
@@ -89,7 +94,6 @@ class Models:
         forecast = self._forecast(settings.forecast, station, zone) if settings.forecast else None
         by_target: dict[str, Calibration] = {"pm25": UNCALIBRATED}
         by_target |= {slot.model.target: slot.model for slot in slots if slot.model}
-        problems = [slot.problem for slot in (*slots, forecast) if slot and slot.problem]
         return Profile(
             zone=ZoneInfo(zone),
             scale=SCALES[config.scale],
@@ -100,7 +104,7 @@ class Models:
             follows=settings.follow and settings.reference_topic is not None,
             outlook_topic=settings.outlook_topic,
             max_age=source.max_age,
-            faults=tuple(Fault(flag="model_refused", reason=problem) for problem in problems),
+            faults=tuple(slot.fault for slot in (*slots, forecast) if slot and slot.problem),
         )
 
     def forget(self, stations: Collection[str]) -> None:

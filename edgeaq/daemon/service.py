@@ -14,7 +14,8 @@ from edgeaq import __version__
 from edgeaq.arrival import Arrival
 from edgeaq.daemon import clock, systemd
 from edgeaq.daemon.announcer import Announcer
-from edgeaq.daemon.config import Broker, Config, load_config
+from edgeaq.daemon.config import Broker, Config
+from edgeaq.daemon.config_child import ConfigChild
 from edgeaq.daemon.keeper import Keeper
 from edgeaq.daemon.link import Link
 from edgeaq.daemon.models import Models
@@ -42,12 +43,12 @@ NEEDS_RESTART = ("broker", "state_dir", "name", "prefix")
 
 
 class Service:
-    def __init__(self, config_path: Path) -> None:
+    def __init__(self, config: Config, config_path: Path) -> None:
         self._config_path = config_path
         self._signals: list[int] = []
         self._woken, self._waker = socket.socketpair()
         self._listen_for_signals()
-        config = self._config = load_config(config_path)
+        self._config = config
         self._models = Models(config)
         self._links: dict[Broker, Link] = {}
         self._set_links(config)
@@ -69,6 +70,7 @@ class Service:
         self._reload_problem: str | None = None
 
     def run(self) -> None:
+        log.info("edgeaq %s; models: %s", __version__, ", ".join(self._models.names) or "none")
         systemd.notify("READY=1")
         while signal.SIGTERM not in self._signals and signal.SIGINT not in self._signals:
             if signal.SIGHUP in self._signals:
@@ -211,7 +213,7 @@ class Service:
     def _reload(self) -> None:
         systemd.notify_reloading()
         try:
-            config = load_config(self._config_path)
+            config = ConfigChild(self._config_path).result()
             if fixed := [key for key in NEEDS_RESTART if getattr(config, key) != getattr(self._config, key)]:
                 raise UserError(f"a change of {' or '.join(fixed)} needs a restart")
             models = Models(config)
@@ -229,12 +231,13 @@ class Service:
 
     def _set_links(self, config: Config) -> None:
         """Keep the links that the config still wants, and make or close the rest."""
-        sources = config.sources_by_broker
-        links = {broker: self._links.get(broker) or self._new_link(config, broker) for broker in sources}
+        links = {
+            broker: self._links.get(broker) or self._new_link(config, broker) for broker in config.brokers
+        }
         for broker in self._links.keys() - links.keys():
             self._links[broker].close()
         self._links = links
-        self._decoders = {broker: config.decoders(broker) for broker in sources}
+        self._decoders = {broker: config.decoders(broker) for broker in config.brokers}
         self._birth_topic = config.birth_topic
         for broker, link in links.items():
             link.subscribe(config.subscriptions(broker))

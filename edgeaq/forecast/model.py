@@ -8,8 +8,8 @@ from typing import Annotated, Literal, cast
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from msgspec import Meta, field
 from numpy.typing import NDArray
-from pydantic import Field
 
 from edgeaq.errors import UserError
 from edgeaq.forecast.days import DAY_INPUTS, MIDNIGHT, day_inputs, day_length
@@ -31,18 +31,18 @@ PM25_OUTPUTS = ("pm25_location", "pm25_log_spread")
 AQI_OUTPUTS = ("aqi_location", "aqi_log_spread", *(f"primary_{name}" for name in POLLUTANTS))
 
 
-class ForecastCard(Card):
+class ForecastCard(Card, kw_only=True):
     kind: Literal["forecast"] = "forecast"
     scale: str
     grade: Grade
-    issue_hour: Annotated[int, Field(ge=0, le=MIDNIGHT)]
-    leads: list[Annotated[int, Field(ge=0, le=3)]]  # only 0 in a model that labels the finished day
+    issue_hour: Annotated[int, Meta(ge=0, le=MIDNIGHT)]
+    leads: list[Annotated[int, Meta(ge=0, le=3)]]  # only 0 in a model that labels the finished day
     outputs: list[str]  # of each lead
     merged: tuple[int, ...] = ()  # the levels that it counts with the one below
     required: list[str]  # the inputs that it cannot do without
-    required_for_aqi: list[str] = Field(default_factory=list)  # without these it grades PM2.5 alone
-    weather: list[str] = Field(default_factory=list)  # the station's quantities that it does better with
-    outlook: list[str] = Field(default_factory=list)  # the quantities that it needs of an outlook
+    required_for_aqi: list[str] = field(default_factory=list)  # without these it grades PM2.5 alone
+    weather: list[str] = field(default_factory=list)  # the station's quantities that it does better with
+    outlook: list[str] = field(default_factory=list)  # the quantities that it needs of an outlook
 
     @property
     def is_label(self) -> bool:

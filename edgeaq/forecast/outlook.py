@@ -2,16 +2,17 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from math import nan
-from typing import Literal, NotRequired
+from typing import Annotated, Literal, NotRequired
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 from typing_extensions import TypedDict
 
 from edgeaq.errors import BadMessage
+from edgeaq.formats.payloads import parse_json
 from edgeaq.quantities import QUANTITIES, WEATHER, Values
 from edgeaq.times import DAY
 
@@ -76,10 +77,8 @@ class Outlook:
 NO_OUTLOOK = Outlook(0.0, {}).after(date.min)
 
 
-class _Payload(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
-    issued: AwareDatetime
+class _Payload(msgspec.Struct, kw_only=True):
+    issued: Annotated[datetime, msgspec.Meta(tz=True)]
     recent: Weather | None = None
     days: list[OutlookDay]
 
@@ -88,12 +87,10 @@ def parse_outlook(payload: bytes) -> Outlook:
     if len(payload) > MAX_BYTES:
         raise BadMessage(f"the outlook is larger than {MAX_BYTES} bytes")
     try:
-        message = _Payload.model_validate_json(payload)
+        message = msgspec.convert(parse_json(payload), _Payload, strict=False)
         days = {date.fromisoformat(day["date"]): usable_weather(day) for day in message.days}
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"])) or "payload"
-        raise BadMessage(f"cannot read the outlook: {where}: {first['msg']}") from None
+    except (msgspec.ValidationError, BadMessage) as error:
+        raise BadMessage(f"cannot read the outlook: {error}") from None
     except ValueError:
         raise BadMessage("cannot read the outlook: write each date as YYYY-MM-DD") from None
     return Outlook(message.issued.timestamp(), days, usable_weather(message.recent or {}))

@@ -1,16 +1,19 @@
 """Reads the JSON, numbers and time stamps in a payload, which may hold any bytes."""
 
+import json
 import re
 from datetime import datetime
+from itertools import accumulate
 from math import isfinite
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from pydantic_core import from_json
+from msgspec.json import decode
 
 from edgeaq.errors import BadMessage
 
-MAX_BYTES = 64 * 1024  # nesting is limited by the JSON parser, to 200 levels
+MAX_BYTES = 64 * 1024
+MAX_NESTING = 200
 
 # Clocks that were never set count up from 1970, or from 2000 on most clock chips.
 EARLIEST = 978_307_200  # 2001
@@ -20,6 +23,7 @@ Document = dict[str, Any]
 
 # Firmware that builds JSON with printf writes bare nan, inf or ovf, and leaves commas dangling.
 _STRING_OR_SLIP = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(-?\b(?:nan|inf|ovf)\b)|,(?=\s*+[,}\]])', re.I | re.S)
+_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]|\\.)*+"?|([\[{])|([\]}])', re.S)
 
 
 class BadStamp(Exception):
@@ -32,14 +36,20 @@ def check_size(payload: bytes) -> None:
 
 
 def parse_json(payload: bytes) -> Any:
+    if payload.count(b"[") + payload.count(b"{") > MAX_NESTING and _nesting(payload) > MAX_NESTING:
+        raise BadMessage(f"the payload is nested deeper than the limit of {MAX_NESTING}")
     try:
-        return from_json(payload, cache_strings="keys")
+        return decode(payload)
     except ValueError:
         text = payload.decode(errors="replace").rstrip("\0")  # a C string may come with its terminator
     try:
-        return from_json(_STRING_OR_SLIP.sub(_mend, text))
+        return json.loads(_STRING_OR_SLIP.sub(_mend, text))  # slower, but it takes NaN and 1e999
     except ValueError as error:
         raise BadMessage(f"the payload is not JSON: {error}") from None
+
+
+def _nesting(payload: bytes) -> int:
+    return max(accumulate(len(opens) - len(closes) for opens, closes in _STRING_OR_BRACKET.findall(payload)))
 
 
 def _mend(match: re.Match[str]) -> str:

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeaq.cli import main
-from edgeaq.daemon.config import load_config, model_path
+from edgeaq.daemon.config import model_path
+from edgeaq.daemon.config_file import load_config
 from tests.processes import write_config
 
 URL = "mqtt://127.0.0.1:1"
@@ -21,11 +22,12 @@ URL = "mqtt://127.0.0.1:1"
         ({"zone": "CST"}, "timezone: unknown time zone 'CST'"),
         ({"source": "home_assistant = true"}, "it belongs at the top"),
         ({"source": "reference_topic = 'monitor'"}, "source[1].reference_topic is not a setting here"),
-        ({"source": "calibration = 'epa'"}, "source[1].basis is required"),
+        ({"source": "calibration = 'epa'"}, "source[1]: basis is required"),
         ({"source": "calibration = 'absent.onnx'"}, "absent.onnx: No such file"),
         ({"source": "forecast = 'edgeaq.toml'"}, "not a whole, self-contained ONNX file"),
         ({"tables": "[[source]]\nformat = 'tasmot'"}, "source[2]: unknown format 'tasmot'"),
         ({"tables": "[station.a]\nreference_topic = 'edgeaq/b/reading'"}, "one of edgeaq's own topics"),
+        ({"top": "issue_hour = 24"}, "issue_hour: must be from 1 to 23"),
         ({"broker": "ca_file = 'ca.pem'"}, "certificates need a url that starts with mqtts://"),
         ({"broker": "username = 'u'\npassword_file = 'absent'"}, "cannot read password_file"),
     ],
@@ -51,16 +53,16 @@ def test_the_zone_and_the_scale_have_no_default(tmp_path, capsys):
 
 def test_a_config_saved_on_windows_reads_the_same(tmp_path):
     path = write_config(tmp_path, URL)
-    clean = load_config(path).model_dump()
+    clean = load_config(path)
     path.write_text(path.read_text(), "utf-8-sig", newline="\r\n")
-    assert load_config(path).model_dump() == clean
+    assert load_config(path) == clean
 
 
 def test_a_station_overrides_its_source_and_purpleair_alone_defaults_to_epa(tmp_path):
     tables = "[[source]]\nformat = 'purpleair'\n"
     tables += "[station.roof]\ncalibration = 'roof.onnx'\ntimezone = 'Europe/Oslo'"
     config = load_config(write_config(tmp_path, URL, tables=tables))
-    plain, purpleair = config.sources
+    plain, purpleair = config.source
     assert [config.settings(source, "shed").calibration for source in (plain, purpleair)] == [(), ("epa",)]
     roof = config.settings(purpleair, "roof")
     assert (roof.calibration, roof.timezone) == ((str(tmp_path / "roof.onnx"),), "Europe/Oslo")
@@ -70,10 +72,10 @@ def test_a_systemd_credential_stands_in_for_the_password_file(tmp_path, monkeypa
     (tmp_path / "credentials").mkdir()
     (tmp_path / "credentials" / "secret").write_text("hunter2")
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path / "credentials"))
-    config = load_config(
-        write_config(tmp_path, URL, broker="username = 'u'\npassword_file = '/etc/edgeaq/secret'")
-    )
-    assert config.broker.password_file == tmp_path / "credentials" / "secret"
+    login = "username = 'u'\npassword_file = '{}'"
+    other = f"[source.broker]\n{login.format('other/secret')}"
+    config = load_config(write_config(tmp_path, URL, broker=login.format("secret"), tables=other))
+    assert [broker.password_file.parent.name for broker in config.brokers] == ["credentials", "other"]
 
 
 @given(st.text(min_size=1) | st.sampled_from(["..", ".", "../..", "/etc"]))

@@ -1,6 +1,6 @@
 import re
 
-from edgeaq.daemon.config import load_config
+from edgeaq.daemon.config_file import load_config
 from tests.deploy.shipped import DEPLOY, SYSTEMD
 
 EXAMPLE = DEPLOY / "edgeaq.toml"
@@ -19,7 +19,7 @@ def test_the_example_loads_as_it_stands():
 
 def test_the_models_that_it_suggests_lie_where_retraining_may_write(tmp_path):
     config = with_every_comment_in_force(tmp_path)
-    (source,) = config.sources
+    (source,) = config.source
     assert all(
         path.startswith(f"{config.state_dir}/models/") for path in (*source.calibration, source.forecast)
     )
@@ -27,7 +27,9 @@ def test_the_models_that_it_suggests_lie_where_retraining_may_write(tmp_path):
 
 def test_the_password_that_it_suggests_is_the_units_credential(tmp_path, monkeypatch):
     name, file = re.search(r"LoadCredential=(.+):(.+)", (SYSTEMD / "edgeaq.service").read_text()).groups()
-    assert str(with_every_comment_in_force(tmp_path).broker.password_file) == file
-    (tmp_path / name).touch()
-    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
-    assert with_every_comment_in_force(tmp_path).broker.password_file == tmp_path / name
+    assert file == f"/etc/edgeaq/{name}"
+    credentials = tmp_path / "credentials"
+    credentials.mkdir()
+    (credentials / name).touch()
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(credentials))
+    assert with_every_comment_in_force(tmp_path).broker.password_file == credentials / name

@@ -2,6 +2,7 @@ import json
 from datetime import date, timedelta
 from zoneinfo import ZoneInfo
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -103,7 +104,7 @@ def test_the_record_forgets_old_months_so_the_state_stays_small():
     forecaster = Forecaster(None, SCALE, ZONE)
     *_, last = run(forecaster, at("2026-01-01"), [20, 50, 90] * 8 * 181)
     assert last["record"][0]["days"] == 31 + 30 + 31 + 29
-    assert len(TypeAdapter(ForecastState).dump_json(forecaster.state)) < 4000
+    assert len(msgspec.json.encode(forecaster.state)) < 4000
 
 
 def test_a_models_message_holds_three_graded_days(model, history):
@@ -132,14 +133,10 @@ def test_a_missed_issue_is_made_up_as_it_would_have_been(model, history):
 
 
 def test_a_restart_or_a_new_outlook_changes_nothing_until_the_next_issue(model, history):
-    before, after, states = (
-        Forecaster(model, SCALE, ZONE),
-        Forecaster(model, SCALE, ZONE),
-        TypeAdapter(ForecastState),
-    )
+    before, after = Forecaster(model, SCALE, ZONE), Forecaster(model, SCALE, ZONE)
     before.take_outlook(outlook())
     message = before.advance(EVENING, history)
-    after.state = states.validate_json(states.dump_json(before.state))
+    after.state = msgspec.json.decode(msgspec.json.encode(before.state), type=ForecastState)
     assert after.state == before.state
     after.take_outlook(outlook(wind_speed=9.0))
     assert after.advance(EVENING + DAY - 1, history) is None

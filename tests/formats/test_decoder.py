@@ -53,7 +53,7 @@ def test_a_message_without_quantities_is_no_reading(payload):
         (b'{"pm25": 1', "not JSON"),
         (b'"' + b'\\"' * 30_000, "not JSON"),
         (b"12", "{field}"),
-        (b'{"pm25": 1, "a": ' + b"[" * 201 + b"]" * 201 + b"}", "recursion limit"),
+        (b'{"pm25": 1, "a": ' + b"[" * 201 + b"]" * 201 + b"}", "nested deeper"),
         (b'{"pm25": 1}'.ljust(MAX_BYTES + 1), "64 KiB"),
     ],
     ids=lambda value: value[:12],

@@ -1,7 +1,7 @@
 import pytest
 
 from edgeaq.cli import main
-from edgeaq.daemon.config import load_config
+from edgeaq.daemon.config_file import load_config
 from edgeaq.formats import FORMATS
 from edgeaq.formats.recognition import Source, recognise
 from tests.formats.samples import SAMPLES, encoded
@@ -83,7 +83,7 @@ def test_the_printed_config_loads_and_reads_what_was_heard_whatever_its_names(br
     assert (config.broker.url, config.scale) == (broker.url, "eu-2024")
     readings = [
         source.decoder.decode(topic, encoded(payload))
-        for source, (topic, payload) in zip(config.sources, messages.items(), strict=True)
+        for source, (topic, payload) in zip(config.source, messages.items(), strict=True)
     ]
     assert [reading.values["pm25"] for reading in readings] == [7, 48]
 

@@ -4,6 +4,7 @@ from math import nan
 
 import numpy as np
 import pandas as pd
+from msgspec import to_builtins
 
 from edgeaq.forecast.days import MIDNIGHT
 from edgeaq.forecast.messages import POLLUTED_LEVEL
@@ -86,7 +87,7 @@ def forecast_report(
         ],
         "poor" if unbeaten else "fair" if len(first.dates) < FEW_DAYS else "good",
         headlines,
-        {"card": card.model_dump(exclude={"inputs"})},
+        {"card": to_builtins(card, enc_hook=float)},
     )
 
 

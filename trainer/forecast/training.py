@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec import structs
 
 from edgeaq.forecast.model import ForecastCard
 from trainer.export import export_model
@@ -34,7 +35,7 @@ def train_forecast(study: Study, method: str = DEFAULT, seed: int = 0) -> Traine
     results = held_out(study, METHODS[method], seed, examples)
     log.info("fitting %s to all %d graded days", method, len(study.graded_days))
     fitted = fit(study, examples, method, METHODS[method], seed)
-    card = fitted.card.model_copy(update={"scores": card_scores(results)})
+    card = structs.replace(fitted.card, scores=card_scores(results))
     rows = examples.rows[fitted.can_answer(examples.rows)]
     rows = rows[:: len(rows) // VERIFIED_ROWS + 1]
     samples = np.vstack([fitted.inputs(each) for each in variants(fitted, rows).values()])

@@ -3,23 +3,19 @@
 import argparse
 import shlex
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, NoReturn, Self
+from typing import Annotated, Any, NoReturn
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
-
-from edgeaq.daemon.config import EPA, STATION, Config, LocalPath, Section, Source, explain, model_path
-from edgeaq.daemon.store import FILE_NAME, read_only
+from edgeaq.daemon.archive import served_stations
+from edgeaq.daemon.config import STATION, Config, Section, Source, model_path
+from edgeaq.daemon.config_file import validate
+from edgeaq.daemon.config_values import EPA, ONE_OR_SEVERAL, LocalPath, within
+from edgeaq.daemon.store import FILE_NAME
 from edgeaq.errors import UserError
 from trainer.commands.colocation import add_colocation_options
 
-STATIONS = """SELECT station, json_extract(state, '$[0].source'),
-    EXISTS (SELECT 1 FROM reference_hours WHERE reference_hours.station = stations.station)
-    FROM stations WHERE json_valid(state) ORDER BY station"""
-
-_ONE_OR_SEVERAL = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
-Paths = Annotated[tuple[LocalPath, ...], _ONE_OR_SEVERAL]
+Paths = Annotated[tuple[LocalPath, ...], ONE_OR_SEVERAL]
 
 
 class _OptionParser(argparse.ArgumentParser):
@@ -27,17 +23,18 @@ class _OptionParser(argparse.ArgumentParser):
         raise UserError(f"options: {message}")
 
 
+@dataclass(frozen=True)
 class JobSection(Section):
     """One model file and its data. `{station}` in the model's path makes it a job for each station."""
 
     model: LocalPath
-    stations: Annotated[tuple[str, ...], _ONE_OR_SEVERAL] = ()  # whose stored hours it learns from
+    stations: Annotated[tuple[str, ...], ONE_OR_SEVERAL] = ()  # whose stored hours it learns from
     files: Paths = ()
     reference: Paths = ()
     weather: Paths = ()
     options: str = ""  # for reading the files, as on the command line
     method: str | None = None
-    trial_days: Annotated[int, Field(ge=3, le=365)] | None = None
+    trial_days: Annotated[int, within(3, 365)] | None = None
 
     @property
     def arguments(self) -> argparse.Namespace:
@@ -45,18 +42,17 @@ class JobSection(Section):
         add_colocation_options(parser, "")
         return parser.parse_args(shlex.split(self.options))
 
-    @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def __post_init__(self) -> None:
         if self.arguments.reference:
             raise ValueError("name the monitor's files with reference = [...], not in options")
-        if self.stations or self.files or STATION in str(self.model):
-            return self
-        raise ValueError("needs stations or files to learn from")
+        if not (self.stations or self.files or STATION in str(self.model)):
+            raise ValueError("needs stations or files to learn from")
 
 
+@dataclass(frozen=True)
 class RetrainSection(Section):
-    window_days: Annotated[int, Field(ge=14, le=3650)] = 365
-    jobs: Annotated[tuple[JobSection, ...], Field(alias="job")] = ()
+    window_days: Annotated[int, within(14, 3650)] = 365
+    job: tuple[JobSection, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -78,13 +74,12 @@ class Plan:
 
 def plan(config: Config, config_path: Path) -> Plan:
     try:
-        section = RetrainSection.model_validate(config.retrain, context=config_path.absolute().parent)
-    except ValidationError as error:
-        faults = (explain({**fault, "loc": ("retrain", *fault["loc"])}) for fault in error.errors())
-        raise UserError(f"{config_path}: {'; '.join(faults)}") from None
+        section = validate(RetrainSection, config.retrain, config_path.absolute().parent, "retrain")
+    except UserError as error:
+        raise UserError(f"{config_path}: {error}") from None
     stored = _stored_stations(config)
     jobs: dict[Path, JobSection] = {}
-    for job in (each for named in section.jobs for each in _for_each_station(named, stored)):
+    for job in (each for named in section.job for each in _for_each_station(named, stored)):
         if jobs.setdefault(job.model.resolve(), job) is not job:
             raise UserError(f"{config_path}: two jobs would write {job.model}")
     passed_over = {}
@@ -105,9 +100,8 @@ def plan(config: Config, config_path: Path) -> Plan:
 def _stored_stations(config: Config) -> dict[str, Stored]:
     if not (config.state_dir / FILE_NAME).exists():
         return {}
-    sources = {source.key: source for source in config.sources}
-    with read_only(config.state_dir) as database:
-        rows = database.execute(STATIONS).fetchall()
+    sources = {source.key: source for source in config.source}
+    rows = served_stations(config.state_dir)
     return {name: Stored(sources[key], bool(referenced)) for name, key, referenced in rows if key in sources}
 
 
@@ -126,13 +120,11 @@ def _for_each_station(job: JobSection, stored: dict[str, Stored]) -> list[JobSec
         return [job]
 
     def own(name: str) -> JobSection:
-        paths = {
+        paths: dict[str, Any] = {
             key: tuple(Path(model_path(str(path), name)) for path in getattr(job, key))
             for key in ("files", "reference", "weather")
         }
         stations = (name,) if name in stored or not job.files else ()
-        return job.model_copy(
-            update={"model": Path(model_path(str(job.model), name)), "stations": stations, **paths}
-        )
+        return replace(job, model=Path(model_path(str(job.model), name)), stations=stations, **paths)
 
     return [own(name) for name in job.stations or stored]
