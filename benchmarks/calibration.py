@@ -77,6 +77,9 @@ def score_site(table: Table, track: str, split: float) -> dict[str, float]:
     if track == "follow":
         guesses["rolling mlr"] = rolling_mlr(paired, later)
     errors = {name: rmse(later[TRUTH], np.clip(guess, 0, None)) for name, guess in guesses.items()}
+    if track != "follow":
+        blind = replace(table, frame=table.frame.drop(columns=["humidity", "temperature"]))
+        errors["fallback"] = rmse(later[TRUTH], calibrate_table(model, blind).pm25.loc[later.index])
     return errors | {"covered": coverage(later[TRUTH], ours.pm25_low, ours.pm25_high)}
 
 

@@ -66,7 +66,7 @@ class Follower:
 
     def correct(self, time: float, inputs: Values, estimate: Estimate) -> Estimate:
         if self.state.model != self.model:  # a new model has errors of its own, and may have no drift left
-            self.state = FollowerState(self.model, shift=self.state.shift)
+            self.state = FollowerState(self.model, reference=self.state.reference, shift=self.state.shift)
         drift, (modelled, low, high, flags) = self.state.drift, estimate
         if drift.hour is None or (silence := abs(time - drift.hour)) >= FADE_UNTIL:
             return estimate

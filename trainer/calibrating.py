@@ -1,5 +1,6 @@
 """Applies a calibration to a table through the daemon's own core."""
 
+import logging
 from collections import deque
 from math import nan
 
@@ -15,6 +16,9 @@ from edgeaq.times import HOUR, parse_zone
 from trainer.reference import reference_hours
 from trainer.streaming import answers
 from trainer.tables import Table
+from trainer.tables.table import DECIMALS
+
+log = logging.getLogger(__name__)
 
 NO_ESTIMATE = Estimate(nan, nan, nan, ())
 
@@ -40,9 +44,12 @@ def calibrate_table(
         value, low, high, _ = answer.estimates.get(target, NO_ESTIMATE)
         figures.append((answer.reading.values.get(target), value, low, high))
         flags.append(";".join(answer.reading.flags))
+    if shift := follower.state.shift:
+        log.info("the reference's clock is off: %+d h was added to its times", shift // HOUR)
     columns = [f"{target}_raw", target, f"{target}_low", f"{target}_high"]
     frame = pd.DataFrame(np.array(figures, float).reshape(-1, 4), table.frame.index, columns)
-    return frame.round(dict.fromkeys(columns[1:], decimals(target))).assign(flags=flags)
+    places = {columns[0]: DECIMALS} | dict.fromkeys(columns[1:], decimals(target))
+    return frame.round(places).assign(flags=flags)
 
 
 def _check(calibration: Calibration, table: Table) -> None:

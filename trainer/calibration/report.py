@@ -68,6 +68,8 @@ def _verdict(pairs: Pairs, scores: Scores) -> tuple[str, Literal["good", "fair",
         f"{error:.3g} {QUANTITIES[pairs.target].unit} (R² {skill:.2f}), against {raw:.3g} for the raw sensor "
         f"and {mlr:.3g} for a multiple linear regression.",
     ]
+    if error > 1.1 * mlr and scores.method != "mlr":
+        sentences.append("The regression did better on these hours: `--method mlr` trains it.")
     if days < ADVISED_DAYS:
         sentences.append(f"{days:.0f} days of data is little: expect larger errors in other weather.")
     if shift := pairs.alignment.shift // HOUR:

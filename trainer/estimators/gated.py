@@ -135,7 +135,7 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
 
 
 def _ages(days: np.ndarray) -> np.ndarray:
-    """Whole days before the newest row. Long gaps are cut short, or one stray date would cost years of them."""
+    """Whole days before the newest row. Long gaps are cut short, or a stray date would add years."""
     distinct, places = np.unique((days.max() - days).astype(int), return_inverse=True)
     return np.diff(distinct, prepend=0).clip(max=LONGEST_GAP_DAYS).cumsum()[places]
 
