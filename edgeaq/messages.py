@@ -1,6 +1,7 @@
 """Messages on their way out, and the one that answers each reading."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple, NotRequired
 from zoneinfo import ZoneInfo
 
@@ -44,6 +45,11 @@ def decimals(target: str) -> int:
     return 3 if target == "co" else 2  # CO is in mg/m³
 
 
+@cache
+def _layout(target: str) -> tuple[str, str, str, int]:
+    return f"{target}_low", f"{target}_high", f"{target}_raw", 10 ** decimals(target)
+
+
 def reading_payload(answer: Answer, zone: ZoneInfo, calibrations: Sequence[Calibration]) -> bytes:
     """A ReadingMessage. The calibration of PM2.5 comes first."""
     flags = answer.reading.flags
@@ -51,11 +57,11 @@ def reading_payload(answer: Answer, zone: ZoneInfo, calibrations: Sequence[Calib
     for calibration in calibrations:
         target = calibration.target
         value, low, high, _ = answer.estimates.get(target, (None, None, None, ()))
-        digits = decimals(target)
-        message[target] = value and round(value, digits)
-        message[target + "_low"] = low and round(low, digits)
-        message[target + "_high"] = high and round(high, digits)
-        message[target + "_raw"] = answer.reading.values.get(target)
+        low_key, high_key, raw_key, steps = _layout(target)
+        message[target] = value and round(value * steps) / steps  # far quicker than round(value, digits)
+        message[low_key] = low and round(low * steps) / steps
+        message[high_key] = high and round(high * steps) / steps
+        message[raw_key] = answer.reading.values.get(target)
     message["flags"] = flags
     message["model"] = (
         None if calibrations[0] is UNCALIBRATED or "uncalibrated" in flags else calibrations[0].name

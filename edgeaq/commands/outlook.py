@@ -38,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_config_option(parser)
     parser.add_argument("--latitude", type=float, help="with --longitude, in place of the config's")
     parser.add_argument("--longitude", type=float)
+    parser.add_argument("--topic", help="the outlook_topic of stations in that other place")
     parser.add_argument("--url", help="another Open-Meteo endpoint: your own, or a paid one with its apikey")
     parser.add_argument("--print", action="store_true", help="show the outlook, and publish nothing")
     parser.add_argument("--history", action="store_true", help="needs no config if the place is given")
@@ -52,14 +53,17 @@ def run(args: Namespace) -> None:
     if args.since or args.until:
         raise UserError("--since and --until go with --history")
     config = load_config(args.config)
+    topic = args.topic or config.outlook_topic
+    if topic not in config.outlook_topics:
+        raise UserError(f"no source or station in {args.config} has the outlook_topic {topic}")
     hours = _fetch(args.url or open_meteo.FORECAST_URL, open_meteo.query(*_place(args)))
     message = open_meteo.outlook_message(hours, time.time(), parse_zone(config.timezone))
     if args.print:
         print(json.dumps(message, indent=1))
         return
     with Visit(config.broker) as visit:
-        visit.publish(config.outlook_topic, json.dumps(message).encode(), retain=True)
-    log.info("published the outlook to %s on %s", message["days"][-1]["date"], config.outlook_topic)
+        visit.publish(topic, json.dumps(message).encode(), retain=True)
+    log.info("published the outlook to %s on %s", message["days"][-1]["date"], topic)
 
 
 def _write_history(args: Namespace) -> None:

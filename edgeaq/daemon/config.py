@@ -131,7 +131,7 @@ class Config(Section):
     state_dir: LocalPath = Path("/var/lib/edgeaq")
     name: Name | None = None
     prefix: Topic = "edgeaq"
-    issue_hour: Annotated[int, within(1, 23)] = 20
+    issue_hour: Annotated[int, within(0, 23)] = 20
     home_assistant: bool = False
     home_assistant_prefix: Topic = "homeassistant"
     max_backlog: Seconds = 48 * HOUR

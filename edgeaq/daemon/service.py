@@ -6,6 +6,7 @@ import select
 import signal
 import socket
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from paho.mqtt.client import MQTTMessage
@@ -81,7 +82,7 @@ class Service:
             if self._fleet.chores:
                 self._do_chores(time.monotonic() + CHORE_TIME)
             if time.monotonic() >= self._next_tick:
-                self._tick()
+                self._survive(self._tick)
             self._send()
         self._stop()
 
@@ -123,22 +124,22 @@ class Service:
                 fleet.counts["refused"] += 1
                 log.warning("refused a message on %.100s: %s", topic, error)
             except Exception:
-                self._survive()
-        try:
-            self._outbox.put(fleet.answers())
-        except Exception:
-            self._survive()
+                self._note_internal_error()
+        self._survive(lambda: self._outbox.put(fleet.answers()))
         link.hold(messages, until=self._outbox.accepted)
 
     def _do_chores(self, until: float) -> None:
         while self._fleet.chores and time.monotonic() < until:
-            try:
-                self._fleet.do_chore()
-            except Exception:
-                self._survive()
+            self._survive(self._fleet.do_chore)
 
-    def _survive(self) -> None:
+    def _survive(self, work: Callable[[], object]) -> None:
         """The broker would send a fatal message again after every restart, so none may be fatal."""
+        try:
+            work()
+        except Exception:
+            self._note_internal_error()
+
+    def _note_internal_error(self) -> None:
         self._fleet.counts["internal_errors"] += 1
         log.exception("an internal error cost some messages; please report it")
 

@@ -27,7 +27,7 @@ URL = "mqtt://127.0.0.1:1"
         ({"source": "forecast = 'edgeaq.toml'"}, "not a whole, self-contained ONNX file"),
         ({"tables": "[[source]]\nformat = 'tasmot'"}, "source[2]: unknown format 'tasmot'"),
         ({"tables": "[station.a]\nreference_topic = 'edgeaq/b/reading'"}, "one of edgeaq's own topics"),
-        ({"top": "issue_hour = 24"}, "issue_hour: must be from 1 to 23"),
+        ({"top": "issue_hour = 24"}, "issue_hour: must be from 0 to 23"),
         ({"broker": "ca_file = 'ca.pem'"}, "certificates need a url that starts with mqtts://"),
         ({"broker": "username = 'u'\npassword_file = 'absent'"}, "cannot read password_file"),
     ],

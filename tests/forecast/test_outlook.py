@@ -169,3 +169,11 @@ def test_an_impossible_or_null_value_counts_as_missing():
 def test_an_unreadable_outlook_is_a_bad_message(payload):
     with pytest.raises(BadMessage):
         parse_outlook(payload)
+
+
+def test_another_place_has_its_own_topic(provider, broker, tmp_path):
+    config = write_config(tmp_path, broker.url, tables="[station.hill]\noutlook_topic = 'weather/hill'")
+    words = ["outlook", "--config", str(config), "--url", provider.url, "--latitude", "1", "--longitude", "2"]
+    assert [main([*words, "--topic", topic]) for topic in ("weather/hill", "weather/hil")] == [0, 2]
+    with Peer(broker, "weather/#") as peer:
+        assert peer.wait_for("weather/hill")[0]["days"]
