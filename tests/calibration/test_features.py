@@ -1,8 +1,8 @@
 from math import isnan
 from zoneinfo import ZoneInfo
 
+import msgspec
 import pytest
-from pydantic import TypeAdapter
 
 from edgeaq.features import DERIVED, FEATURES, MEASURED, Recent, feature_row
 from edgeaq.means import Hour
@@ -58,6 +58,6 @@ def test_the_hour_of_day_is_the_stations():
 
 def test_the_stored_state_is_small_and_exact():
     recent = after(*[{name: value + number / 7 for name, value in AIR.items()} for number in range(200)])
-    stored = TypeAdapter(Recent).dump_json(recent)
+    stored = msgspec.json.encode(recent)
     assert len(stored) < 350
-    assert TypeAdapter(Recent).validate_json(stored) == recent
+    assert msgspec.json.decode(stored, type=Recent) == recent

@@ -1,6 +1,6 @@
+import msgspec
 import numpy as np
 import pytest
-from pydantic import TypeAdapter
 from scipy.signal import lfilter
 
 from edgeaq.calibration import Estimate
@@ -99,10 +99,10 @@ def test_recovers_from_a_station_clock_that_ran_ahead():
 
 
 def test_a_restart_changes_nothing_and_the_state_stays_bounded():
-    unbroken, restarted, adapter = tell(Follower(), range(300)), Follower(), TypeAdapter(FollowerState)
-    restarted.state = adapter.validate_json(adapter.dump_json(unbroken.state))
+    unbroken, restarted = tell(Follower(), range(300)), Follower()
+    restarted.state = msgspec.json.decode(msgspec.json.encode(unbroken.state), type=FollowerState)
     assert ask(tell(restarted, range(300, 390)), 391) == ask(tell(unbroken, range(300, 390)), 391)
-    assert len(adapter.dump_json(unbroken.state)) < 25_000
+    assert len(msgspec.json.encode(unbroken.state)) < 25_000
 
 
 def test_forgets_the_errors_of_a_model_that_was_replaced():

@@ -37,7 +37,8 @@ class Pairs:
 
     def time_at(self, share: float) -> int:
         """The start of the hour that follows this share of the hours."""
-        return int(self.frame.index[int(share * len(self.frame))])
+        starts = self.frame.index.unique()
+        return int(starts[int(share * len(starts))])
 
     def split(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The earlier hours, and the later ones that are held out."""
