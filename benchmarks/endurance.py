@@ -12,9 +12,8 @@ from pathlib import Path
 
 from edgeaq.arrival import Arrival
 from edgeaq.daemon.config_file import load_config
-from edgeaq.daemon.keeper import Keeper
+from edgeaq.daemon.keeper import SAVE_EVERY, Keeper, routine_share
 from edgeaq.daemon.models import Models
-from edgeaq.daemon.service import SAVE_EVERY
 from edgeaq.daemon.store import Store
 from edgeaq.fleet import Fleet
 from edgeaq.times import DAY
@@ -55,7 +54,7 @@ def simulation(models, stations, step, top=""):
                 fleet.answers()
                 while fleet.chores:
                     fleet.do_chore()
-                keeper.save(fleet, fleet.take_changes(), everything=time % SAVE_EVERY == 0)
+                keeper.save(fleet, fleet.take_changes(), routine_share(time, stations))
 
         yield live, config.state_dir
 

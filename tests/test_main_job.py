@@ -80,11 +80,11 @@ def test_the_links_in_the_manual_lead_somewhere():
     assert [link for page, link in links if not (page.parent / link).exists()] == []
 
 
-def test_a_later_week_of_the_papers_own_data(real_data, new_mosquitto, new_daemon, tmp_path, capsys):
+def test_the_last_whole_week_of_the_papers_own_data(real_data, new_mosquitto, new_daemon, tmp_path, capsys):
     folder, options = real_data / "exports" / "cumcm", TableOptions(timezone=ZONE)
     minutes = pd.read_csv(folder / "station_minutes.csv.gz")
-    minutes[minutes.time < "2019-05-01"].to_csv(tmp_path / "earlier.csv", index=False)
-    minutes[minutes.time.between("2019-05-01", "2019-05-08")].to_csv(tmp_path / "week.csv", index=False)
+    minutes[minutes.time < "2019-06-04"].to_csv(tmp_path / "earlier.csv", index=False)
+    minutes[minutes.time.between("2019-06-04", "2019-06-11")].to_csv(tmp_path / "week.csv", index=False)
     calibration, forecast = tmp_path / "calibration.onnx", tmp_path / "forecast.onnx"
     common = [tmp_path / "earlier.csv", "--timezone", ZONE]
     edgeaq("train", "calibration", *common, "--reference", folder / "附件1.csv", "--out", calibration)
@@ -102,7 +102,7 @@ def test_a_later_week_of_the_papers_own_data(real_data, new_mosquitto, new_daemo
     with Peer(broker) as peer:
         for time, values in zip(week.index, week.to_dict("records"), strict=True):
             peer.send("sensors/roof", {"time": time.isoformat(), **values})
-        peer.wait_for("edgeaq/roof/forecast", where=lambda each: each["issued"] >= "2019-05-07T20")
+        peer.wait_for("edgeaq/roof/forecast", where=lambda each: each["issued"] >= "2019-06-10T20")
         answers = peer.wait_for("edgeaq/roof/reading", len(week))
     assert [answer["pm25"] for answer in answers] == pytest.approx(offline.pm25.tolist(), abs=0.011)
 
@@ -122,7 +122,7 @@ def test_a_later_week_of_the_papers_own_data(real_data, new_mosquitto, new_daemo
     assert rmse(table.reference, table.calibrated) < rmse(table.reference, table.raw)
 
     forecasts = {each["issued"]: each for each in peer.payloads("edgeaq/roof/forecast")}
-    for day in range(1, 8):
-        evening = forecasts[f"2019-05-0{day}T20:00:00+08:00"]
+    for day in range(4, 11):
+        evening = forecasts[f"2019-06-{day:02}T20:00:00+08:00"]
         assert evening["model"].startswith("bfgs-bp")
         assert [sum(each["probabilities"]) for each in evening["days"]] == pytest.approx([1] * 3, abs=0.001)

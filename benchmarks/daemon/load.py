@@ -76,8 +76,10 @@ class Load:
 
     def flood(self, readings):
         """As fast as the daemon answers, within what a default Mosquitto queues."""
-        last = self.sent + readings
+        last, end = self.sent + readings, time.perf_counter() + 10 + readings / 1000
         while self.sent < last or self.waiting:
+            if time.perf_counter() > end:
+                raise TimeoutError(f"{len(self.waiting)} readings went unanswered")
             if len(self.waiting) <= 400 and self.sent < last:
                 self.send(min(100, last - self.sent))
             self.listen(0.001)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from msgspec.json import decode, encode
@@ -17,11 +18,13 @@ from edgeaq.quantities import Values
 from edgeaq.roster import is_proven
 from edgeaq.station import Station, StationState
 from edgeaq.stream import StreamState
-from edgeaq.times import DAY, HOUR
+from edgeaq.times import DAY, HOUR, MINUTE
 
 log = logging.getLogger(__name__)
 
 MAX_UNSAVED_HOURS = 20_000  # held in memory while the store fails
+SAVE_EVERY = 4 * MINUTE
+STATIONS_PER_COMMIT = 50  # more would hold readings up
 
 SAVE_STATION = "INSERT INTO stations VALUES (?, ?) ON CONFLICT DO UPDATE SET state = excluded.state"
 SAVE_MEMORY = """INSERT INTO memories VALUES (?, ?, ?)
@@ -35,13 +38,19 @@ PRUNE = """DELETE FROM {0} WHERE station = ?1
     AND start <= (SELECT start FROM {0} WHERE station = ?1 ORDER BY start DESC LIMIT 1 OFFSET ?2)"""
 
 
+def routine_share(second: int, stations: int) -> int:
+    """How many stations to save in this second, for each to have its turn within SAVE_EVERY."""
+    per_commit = max(STATIONS_PER_COMMIT, -(-stations // SAVE_EVERY))
+    return per_commit if second % SAVE_EVERY * per_commit < stations else 0
+
+
 class Keeper:
     def __init__(self, store: Store, keep_days: int) -> None:
         self.keep_days = keep_days
         self._store = store
         self._hours: deque[tuple[Any, ...]] = deque(maxlen=MAX_UNSAVED_HOURS)
         self._references: deque[tuple[Any, ...]] = deque(maxlen=MAX_UNSAVED_HOURS)
-        self._unsaved: set[Station] = set()
+        self._unsaved: dict[Station, None] = {}  # an ordered set
 
     def recall(self, station: str) -> Iterator[Hour]:
         query = """SELECT start, raw, completeness, readings, calibrated FROM hours
@@ -67,14 +76,14 @@ class Keeper:
             except ValueError as error:
                 log.warning("station %s starts afresh, as its stored state is of no use: %s", name, error)
 
-    def save(self, fleet: Fleet, changes: Changes, everything: bool) -> None:
-        """Store the changes and, if `everything`, each station heard since it was last saved."""
+    def save(self, fleet: Fleet, changes: Changes, routine: int = 0) -> None:
+        """Store the changes, and `routine` more stations of those that have waited longest to be saved."""
         self._hours += (_hour_row(name, hour) for name, hour in changes.hours)
         self._references += ((name, start, _text(means)) for name, start, means in changes.references)
-        self._unsaved.update(changes.heard, changes.stations)
-        self._unsaved.difference_update(changes.dismissed)
+        self._unsaved |= dict.fromkeys(changes.heard | changes.stations)
+        self._settle(changes.dismissed)
         # A station whose closed hour still waits its turn would be saved without that hour.
-        due = (self._unsaved if everything else changes.stations) - fleet.chores.keys()
+        due = {*changes.stations, *islice(self._unsaved, routine)} - fleet.chores.keys()
         if not (due or self._hours or self._references or changes.dismissed):
             return
         if self._store.write(
@@ -88,7 +97,11 @@ class Keeper:
         ):
             self._hours.clear()
             self._references.clear()
-            self._unsaved -= due
+            self._settle(due)
+
+    def _settle(self, stations: Iterable[Station]) -> None:
+        for station in stations:
+            self._unsaved.pop(station, None)
 
     def _prune(self, table: str, rows: Iterable[tuple[Any, ...]]) -> Iterator[Statement]:
         once_a_day = {name for name, start, *_ in rows if start % DAY < HOUR}

@@ -59,7 +59,7 @@ class Link:
         self._asked: dict[int | None, list[str]] = {}
         self._faults: dict[str, str] = {}
         self._inbox: list[MQTTMessage] = []
-        self._unacknowledged: deque[tuple[int, list[int]]] = deque()
+        self._unacknowledged: deque[tuple[int, int]] = deque()
 
     @property
     def faults(self) -> list[Fault]:
@@ -116,15 +116,18 @@ class Link:
     def publish(self, message: Message) -> int:
         return self._client.publish(message.topic, message.payload, 1, message.retain).mid
 
-    def hold(self, messages: list[MQTTMessage], until: int) -> None:
-        """Leave these with the broker until `release` says that so many outgoing messages are safe."""
+    def hold(self, messages: list[MQTTMessage], answers: range) -> None:
+        """Leave each with the broker until its answer is safe. `answers` are places in the outbox."""
         if self.connected:
-            self._unacknowledged.append((until, [message.mid for message in messages if message.qos]))
+            places = enumerate(messages, answers.start + 1)
+            self._unacknowledged += [
+                (min(place, answers.stop), each.mid) for place, each in places if each.qos
+            ]
 
     def release(self, safe: int) -> None:
+        """Acknowledge what has waited for no more than the first `safe` outgoing messages."""
         while self._unacknowledged and self._unacknowledged[0][0] <= safe:
-            for mid in self._unacknowledged.popleft()[1]:
-                self._client.ack(mid, 1)
+            self._client.ack(self._unacknowledged.popleft()[1], 1)
 
     def flush(self) -> None:
         if self.wants_write:

@@ -17,7 +17,7 @@ from edgeaq.daemon import clock, systemd
 from edgeaq.daemon.announcer import Announcer
 from edgeaq.daemon.config import Broker, Config
 from edgeaq.daemon.config_child import ConfigChild
-from edgeaq.daemon.keeper import Keeper
+from edgeaq.daemon.keeper import STATIONS_PER_COMMIT, Keeper, routine_share
 from edgeaq.daemon.link import Link
 from edgeaq.daemon.models import Models
 from edgeaq.daemon.outbox import Outbox
@@ -35,7 +35,6 @@ log = logging.getLogger(__name__)
 WATCH_MODELS_EVERY = 3
 SWEEP_EVERY = MINUTE
 FIRST_SWEEP = 5  # late enough for what the broker has queued to start arriving
-SAVE_EVERY = 4 * MINUTE
 
 CHORE_TIME = 0.002  # seconds, between two batches of readings
 DRAIN_PAUSE = 0.05
@@ -125,12 +124,16 @@ class Service:
                 log.warning("refused a message on %.100s: %s", topic, error)
             except Exception:
                 self._note_internal_error()
+        link.release(self._outbox.safe)  # ahead of the new answers, which may bring on more readings
+        first = self._outbox.accepted
         self._survive(lambda: self._outbox.put(fleet.answers()))
-        link.hold(messages, until=self._outbox.accepted)
+        link.hold(messages, answers=range(first, self._outbox.accepted))
 
     def _do_chores(self, until: float) -> None:
         while self._fleet.chores and time.monotonic() < until:
             self._survive(self._fleet.do_chore)
+        if len(self._fleet.changes.stations) >= STATIONS_PER_COMMIT:
+            self._survive(self._save)
 
     def _survive(self, work: Callable[[], object]) -> None:
         """The broker would send a fatal message again after every restart, so none may be fatal."""
@@ -163,17 +166,17 @@ class Service:
             fleet.pass_time(now - self._swept_at)
             self._swept_at = now
             self._announcer.review(list(fleet.stations.values()))
-        self._save(everything=self._ticks % SAVE_EVERY == 0)
+        self._save(routine_share(self._ticks, len(fleet.stations)))
         if self._output.connected:
             self._outbox.put(self._announcer.announce(now))
         self._outbox.tick()
         self._report_status(with_counts=self._ticks % SWEEP_EVERY == FIRST_SWEEP)
         systemd.notify("WATCHDOG=1")
 
-    def _save(self, everything: bool) -> None:
+    def _save(self, routine: int = 0) -> None:
         fleet = self._fleet
         changes = fleet.take_changes()
-        self._keeper.save(fleet, changes, everything)
+        self._keeper.save(fleet, changes, routine)
         self._announcer.note(changes.heard)
         self._outbox.put([*changes.bulletins, *self._announcer.farewells(changes)])
         if changes.dismissed:
@@ -265,7 +268,7 @@ class Service:
         """Finish what has been taken in. What arrives meanwhile at QoS 1 stays with the broker."""
         systemd.notify("STOPPING=1")
         self._do_chores(float("inf"))
-        self._save(everything=True)
+        self._save(routine=len(self._fleet.stations))
         output, outbox, end = self._output, self._outbox, time.monotonic() + PARTING_TIME
         if output.connected and output.will:
             output.publish(output.will)

@@ -4,7 +4,7 @@ import sqlite3
 import pytest
 
 from edgeaq.daemon.archive import stored_hours
-from edgeaq.daemon.keeper import Keeper
+from edgeaq.daemon.keeper import SAVE_EVERY, Keeper, routine_share
 from edgeaq.daemon.spool import Spool
 from edgeaq.daemon.store import FILE_NAME, Store
 from edgeaq.errors import UserError
@@ -18,7 +18,7 @@ from tests.processes import Peer, eventually, stamp, write_config
 
 def save_hours(keeper, starts):
     hours = [("roof", Hour(start, {"pm25": 9.0}, 1.0, 6)) for start in starts]
-    keeper.save(Bench().fleet, Changes(hours=hours), everything=False)
+    keeper.save(Bench().fleet, Changes(hours=hours))
 
 
 def flags_of(faults):
@@ -32,11 +32,17 @@ def test_a_restored_follower_answers_as_if_it_had_never_stopped(tmp_path):
         running.fill(start, hours=1, pm25=40 + number % 5, humidity=50 + number)
         running.fleet.stations["roof"].stream.followers["pm25"].add_reference(start, 30.0 + number % 5)
     keeper = Keeper(Store(tmp_path), keep_days=30)
-    keeper.save(running.fleet, Changes(heard=set(running.fleet.stations.values())), everything=True)
+    keeper.save(running.fleet, Changes(heard=set(running.fleet.stations.values())), routine=1)
     keeper.restore(restored.fleet, now=None)
     answer = restored.send(MIDNIGHT + 30 * HOUR, pm25=44)
     assert "following" in answer["flags"]
     assert answer == running.send(MIDNIGHT + 30 * HOUR, pm25=44)
+
+
+@pytest.mark.parametrize("stations", [1, 50, 51, 1000, 50_000])
+def test_every_station_has_its_turn_to_be_saved_within_four_minutes(stations):
+    shares = [routine_share(second, stations) for second in range(7, 7 + SAVE_EVERY)]
+    assert stations <= sum(shares) < stations + max(shares)
 
 
 def test_history_is_pruned_by_count_and_never_by_a_wrong_clock(tmp_path):
