@@ -61,18 +61,16 @@ class OpenHour:
     latest: dict[str, float] = field(default_factory=dict)  # its newest time,
     seconds: dict[str, int] = field(default_factory=dict)  # and a bit for each second that it has used
 
-    def __post_init__(self) -> None:
-        # `seconds` is too large to store. After a restart, every second up to the newest counts as used.
-        self.seconds = {lead: (2 << int(time // 1) - self.start) - 1 for lead, time in self.latest.items()}
-
     def add(self, time: float, values: Values) -> Literal["duplicate", "late"] | None:
         """Count a reading from before the hour's end, or say why not."""
         second = int(time // 1) - self.start
         if second < 0:
             return "late"
         lead = "pm25" if "pm25" in values else next(iter(values), "")
-        seconds = self.seconds.get(lead, 0)
-        if time > self.latest.get(lead, self.start - 1):
+        latest = self.latest.get(lead, self.start - 1)
+        # `seconds` is too large to store. After a restart, every second up to the newest counts as used.
+        seconds = self.seconds.get(lead) or (1 << int(latest // 1) - self.start + 1) - 1
+        if time > latest:
             self.latest[lead] = time
         elif seconds >> second & 1:
             return "duplicate"

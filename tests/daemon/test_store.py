@@ -45,6 +45,13 @@ def test_every_station_has_its_turn_to_be_saved_within_four_minutes(stations):
     assert stations <= sum(shares) < stations + max(shares)
 
 
+def test_what_is_saved_every_few_minutes_stays_small(tmp_path):
+    bench, store = Bench(calibrations=(Halving(),)), Store(tmp_path)
+    bench.fill(MIDNIGHT, hours=2, step=10, humidity=60, temperature=20)
+    Keeper(store, keep_days=30).save(bench.fleet, Changes(stations=set(bench.fleet.stations.values())))
+    assert 0 < store.read("SELECT length(state) FROM stations")[0][0] < 1200
+
+
 def test_history_is_pruned_by_count_and_never_by_a_wrong_clock(tmp_path):
     keeper = Keeper(Store(tmp_path), keep_days=30)
     save_hours(keeper, range(0, 40 * DAY, HOUR))

@@ -19,6 +19,7 @@ from trainer.report import Report
 from trainer.simulation import ZONE, Simulation, simulate
 from trainer.tables import Table, write_csv
 
+SIMULATED = "simulated station"
 SIMULATED_DAYS = 240
 SIMULATION_END = pd.Timestamp("2026-12-20", tz=ZONE)
 REPLAYED_DAYS = 4
@@ -42,8 +43,7 @@ def _simulation() -> Simulation:
 
 
 def simulated_tables() -> tuple[Table, Table]:
-    notes = ["the data is simulated"]
-    return Table(_simulation().station, zone=ZONE, notes=notes), Table(_simulation().reference, zone=ZONE)
+    return Table(_simulation().station, zone=ZONE, notes=[SIMULATED]), Table(_simulation().reference, zone=ZONE)
 
 
 def save_simulation(folder: Path) -> None:
@@ -64,6 +64,8 @@ def prepare_demo(
 
     def keep(path: Path, content: bytes, report: Report) -> Path:
         print(f"{path.stem.capitalize()}: {report.verdict}\n", flush=True)
+        if SIMULATED in station.notes:
+            report = replace(report, title=f"{report.title}: {SIMULATED}")
         if with_reports:
             write_model(path, content, report)
         else:
