@@ -52,6 +52,7 @@ class Fleet:
         self.changes = Changes()
         # Closed hours wait their turn, so that the top of the hour does not hold readings up.
         self.chores: dict[Station, tuple[Hour | None, float]] = {}
+        self.unheard: set[Station] = set()  # restored, and silent since
         self._recall = recall
         self._roster = Roster()
         self._outlooks: dict[str | None, Outlook] = {}
@@ -96,16 +97,27 @@ class Fleet:
             changes.bulletins.append(forecast)
             changes.stations.add(station)
 
-    def pass_time(self, seconds: float) -> None:
-        """Let silence close hours and issue forecasts. Call it about once a minute, after `answers`."""
+    def pass_time(self, seconds: float, is_listening: bool = True) -> None:
+        """Let silence close hours and issue forecasts, unless readings may be waiting at a broker.
+
+        Call it about once a minute, after `answers`.
+        """
         self._roster.look_again()
         for station in self.stations.values():
-            station.silence += seconds
-            if station.measures_pm and station.silence > GRACE and station not in self.chores:
-                self.chores[station] = station.overdue_hour(), station.now - GRACE
+            station.state.silence += seconds
+            if is_listening and station.measures_pm and station.state.silence > GRACE:
+                self.chores.setdefault(station, (station.overdue_hour(), station.now - GRACE))
+
+    def reckon_absence(self, now: float) -> None:
+        """Add the time that the daemon was down to the silence of the restored stations."""
+        self.unheard -= self.changes.heard
+        while self.unheard:
+            state = self.unheard.pop().state
+            state.silence = max(state.silence, now - state.last_seen)
 
     def take_changes(self) -> Changes:
         changes, self.changes = self.changes, Changes()
+        self.unheard -= changes.heard
         return changes
 
     def adopt(self, plan: Plan) -> None:

@@ -11,7 +11,7 @@ REASONS = {
     "duplicate": "a reading with this time has been counted already",
     "redelivered": "the broker sent this message again, so it may have been answered before",
     "queued": "the reading waited on its way, and its time is unknown, so it is in no mean",
-    "silent": "the station has stopped sending",
+    "silent": "the station has stopped sending new readings",
     "pm_missing": "the station sends other values but no PM2.5: check the PM sensor and its cable",
 }
 

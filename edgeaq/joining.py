@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from edgeaq.arrival import CLOCK_SLACK
 from edgeaq.quantities import Values
 from edgeaq.times import MINUTE
 
@@ -19,7 +20,9 @@ class Held:
     def join(self, time: float, values: Values, max_age: float) -> Values:
         """`values`, with what is still fresh of the quantities that they lack."""
         if time < self.time:
-            return values  # what is held lies in this reading's future
+            if time < self.time - CLOCK_SLACK:
+                return values  # what is held lies in this reading's future
+            time = self.time
         if not self.older and self.newest.keys() <= values.keys():
             self.time, self.newest = time, values
             return values

@@ -54,6 +54,7 @@ class OpenHour:
 
     start: int
     earlier_slots: list[int] = field(default_factory=list)  # how many slots each recent hour filled
+    is_first: bool = True
     sums: Sums = field(default_factory=Sums)
     readings: int = 0
     slots: int = 0  # a bit for each five minutes that hold a PM2.5 value
@@ -86,13 +87,19 @@ class OpenHour:
 
     def next(self, start: int) -> "OpenHour":
         filled = self.slots.bit_count()
-        return OpenHour(start, [*self.earlier_slots[-10:], filled] if filled else self.earlier_slots)
+        if not filled or (
+            self.is_first and self._completeness() < COMPLETE
+        ):  # it tells nothing of the cadence
+            return OpenHour(start, self.earlier_slots, is_first=False)
+        return OpenHour(start, [*self.earlier_slots[-4:], filled], is_first=False)
 
     def _completeness(self) -> float:
         """Filled slots against what the station usually fills, so one row an hour is complete too."""
         filled = self.slots.bit_count()
         if self.earlier_slots:
-            return min(1.0, filled / median_high(self.earlier_slots))
+            usual = median_high(self.earlier_slots)
+            # A reading every 25 or 40 minutes leaves some hours one short, with none lost.
+            return min(1.0, filled / (usual - 1 if usual in (2, 3) else usual))
         if filled < 2:
             return float(self.slots == 1)  # a lone first reading is an hourly mean only if it opens the hour
         # With no past to go by, the cadence is the spacing of this hour's own slots.

@@ -52,7 +52,7 @@ def _layout(target: str) -> tuple[str, str, str, int]:
 
 def reading_payload(answer: Answer, zone: ZoneInfo, calibrations: Sequence[Calibration]) -> bytes:
     """A ReadingMessage. The calibration of PM2.5 comes first."""
-    flags = answer.reading.flags
+    raw, flags = answer.reading.values, answer.reading.flags
     message: dict[str, Any] = {"time": iso(answer.time, zone)}
     for calibration in calibrations:
         target = calibration.target
@@ -61,7 +61,7 @@ def reading_payload(answer: Answer, zone: ZoneInfo, calibrations: Sequence[Calib
         message[target] = value and round(value * steps) / steps  # far quicker than round(value, digits)
         message[low_key] = low and round(low * steps) / steps
         message[high_key] = high and round(high * steps) / steps
-        message[raw_key] = answer.reading.values.get(target)
+        message[raw_key] = raw.get(target) if target in raw or target == "pm25" else answer.inputs.get(target)
     message["flags"] = flags
     message["model"] = (
         None if calibrations[0] is UNCALIBRATED or "uncalibrated" in flags else calibrations[0].name

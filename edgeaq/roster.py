@@ -37,7 +37,7 @@ class Roster:
     def giving_way(self, stations: dict[str, Station], listed: Collection[str]) -> Station:
         def may_go(station: Station) -> bool:
             return station.name not in listed and (
-                not is_proven(station) or station.silence > ABANDONED_AFTER
+                not is_proven(station) or station.state.silence > ABANDONED_AFTER
             )
 
         while not self._exhausted:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cached_property
 from statistics import median_high
 from zoneinfo import ZoneInfo
@@ -20,7 +21,7 @@ from edgeaq.messages import Message, reading_payload, retained
 from edgeaq.quantities import Reading
 from edgeaq.scales import Scale
 from edgeaq.stream import Answer, Batch, Stream, StreamState
-from edgeaq.times import HOUR, MINUTE, iso
+from edgeaq.times import HOUR, MINUTE, iso, local_date, local_time
 from edgeaq.topics import Topics
 
 GRACE = 10 * MINUTE  # for the last readings of an hour, before a tick closes it
@@ -52,10 +53,12 @@ class StationState:
     source: str
     first_seen: float | None = None  # by the device's clock, as is last_seen
     last_seen: float = 0.0
+    silence: float = 0.0  # seconds, counted by ticks, which no step of the clock can upset
     last_time: float = 0.0  # on the readings' own time, as is last_pm_time
     last_pm_time: float | None = None
     flags: list[str] = field(default_factory=list)  # of the last reading with PM2.5
     timekeeper: Timekeeper = field(default_factory=Timekeeper)
+    raw_until: int = 0  # the end of its last uncalibrated hour
     closed: tuple[int, int] = (0, 0)  # the start and readings of the last hour that was published
 
 
@@ -72,7 +75,6 @@ class Station:
         self.state = StationState(source)
         self.stream = Stream(profile.zone)
         self.forecaster = Forecaster(profile.forecast, profile.scale, profile.zone, profile.issue_hour)
-        self.silence = 0.0  # seconds, counted by ticks, which no step of the clock can upset
         self._topics = topics
         self._reading_topic = topics.station(name, "reading")
         self._recall = recall
@@ -98,6 +100,9 @@ class Station:
                 history.add(hour.start, usable_means(hour, self.profile.trusted))
         return history
 
+    def recall_again(self) -> None:
+        vars(self).pop("history", None)
+
     @property
     def measures_pm(self) -> bool:
         """A thermometer on the same topics is no air station, and nothing is published for it."""
@@ -106,7 +111,7 @@ class Station:
     @property
     def now(self) -> float:
         """The time by its readings, run on through its silence."""
-        return self.state.last_time + self.silence
+        return self.state.last_time + self.state.silence
 
     def admit(self, reading: Reading, arrival: Arrival, max_backlog: float, batch: Batch) -> Answer:
         state = self.state
@@ -118,19 +123,22 @@ class Station:
                 self._leave_wrong_future(time)
         if "pm25" in reading.values or (self.measures_pm and "bad_pm25" in reading.flags):
             state.last_pm_time, state.flags = state.last_time, reading.flags
+        answer = self.stream.admit(reading, time, batch, countable)
         if state.first_seen is None:
             state.first_seen = arrival.time
-        state.last_seen, self.silence = arrival.time, 0.0
-        return self.stream.admit(reading, time, batch, countable)
+        if arrival.retained:  # which shows the station alive at its own time, not now
+            if answer.counted:
+                state.last_seen, state.silence = time, arrival.time - time
+        elif "duplicate" not in reading.flags:
+            state.last_seen, state.silence = arrival.time, 0.0
+        return answer
 
     def finish(self, answer: Answer) -> Message | None:
         self.stream.finish(answer)
-        reading = answer.reading
-        if not (answer.estimates or "pm25" in reading.values or "bad_pm25" in reading.flags):
+        if "pm25" not in answer.reading.values and "bad_pm25" not in answer.reading.flags:
             return None
-        return Message(
-            self._reading_topic, reading_payload(answer, self.profile.zone, self.profile.calibrations)
-        )
+        payload = reading_payload(answer, self.profile.zone, self.profile.calibrations)
+        return Message(self._reading_topic, payload)
 
     def overdue_hour(self) -> Hour | None:
         """The open hour, if silence has outlasted it. It stays open, in case the rest of it still comes."""
@@ -153,7 +161,11 @@ class Station:
         self.state.closed = hour.start, hour.readings
         if hour.is_complete:
             self.history.add(hour.start, usable_means(hour, profile.trusted))
-        index = index_message(profile.scale, profile.zone, self.history, hour, self._model is not None)
+        if self._model is None:
+            self.state.raw_until = hour.start + HOUR
+        yesterday = local_date(hour.start + HOUR, profile.zone) - timedelta(1)  # as far as the index reaches
+        is_calibrated = self.state.raw_until <= local_time(yesterday, profile.zone)
+        index = index_message(profile.scale, profile.zone, self.history, hour, is_calibrated)
         return retained(self._topics.station(self.name, "index"), index)
 
     def advance_forecast(self, now: float) -> Message | None:
@@ -165,7 +177,7 @@ class Station:
     def faults(self) -> list[Fault]:
         state, patience = self.state, self._patience()
         flags = [flag for flag in state.flags if flag in REASONS and flag not in _NO_FAULT]
-        if self.silence > patience:
+        if self.state.silence > patience:
             flags = ["silent"]
         elif state.last_time - (state.last_pm_time or state.last_time) > patience:
             flags = ["pm_missing"]
@@ -177,7 +189,7 @@ class Station:
     def health(self) -> HealthMessage:
         return HealthMessage(
             station=self.name,
-            state="silent" if self.silence > self._patience() else "online",
+            state="silent" if self.state.silence > self._patience() else "online",
             last_seen=iso(self.state.last_seen // 1, self.profile.zone),
             model=self._model,
             faults=self.faults(),

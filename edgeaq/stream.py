@@ -88,7 +88,8 @@ class Stream:
                 countable = False
         answer = Answer(reading, time, inputs, countable, closed)
         for calibration in self.calibrations:
-            if calibration.target in values:
+            # Another pollutant may have come on a topic of its own: each PM2.5 reading carries its latest.
+            if calibration.target in (inputs if "pm25" in values else values):
                 if calibration.basis and calibration.basis != reading.basis:
                     calibration = _despite_basis(calibration, reading)
                 batch.waiting[calibration].append(

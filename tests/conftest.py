@@ -61,3 +61,12 @@ def calibration_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "calibration.onnx"
     path.write_bytes(training.content)
     return path
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """CI installs all that the tests need, so there only those on real data may skip."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and "real_data" not in item.fixturenames:
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
+    return report

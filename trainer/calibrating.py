@@ -1,8 +1,10 @@
 """Applies a calibration to a table through the daemon's own core."""
 
 import logging
+from array import array
 from collections import deque
 from math import nan
+from sys import intern
 
 import numpy as np
 import pandas as pd
@@ -35,19 +37,20 @@ def calibrate_table(
     follower = Follower()
     stream = Stream(zone, [calibration], {target: follower} if reference else None)
     waiting = deque(reference_hours(reference, [], target, zone).items() if reference else ())
-    figures, flags = [], []
+    figures, flags = array("d"), []
     for answer in answers(stream, table.frame, table.basis):
         # An hour that is stamped too early cannot have been published before it really ended.
         while waiting and waiting[0][0] + max(follower.state.shift, 0) + HOUR + delay <= answer.time:
             follower.add_reference(*waiting.popleft())
         stream.finish(answer)
         value, low, high, _ = answer.estimates.get(target, NO_ESTIMATE)
-        figures.append((answer.reading.values.get(target), value, low, high))
-        flags.append(";".join(answer.reading.flags))
+        raw = answer.reading.values.get(target, nan)
+        figures.extend((raw, value, nan, nan) if low is None or high is None else (raw, value, low, high))
+        flags.append(intern(";".join(answer.reading.flags)))
     if shift := follower.state.shift:
         log.info("the reference's clock is off: %+d h was added to its times", shift // HOUR)
     columns = [f"{target}_raw", target, f"{target}_low", f"{target}_high"]
-    frame = pd.DataFrame(np.array(figures, float).reshape(-1, 4), table.frame.index, columns)
+    frame = pd.DataFrame(np.array(figures).reshape(-1, 4), table.frame.index, columns)
     places = {columns[0]: DECIMALS} | dict.fromkeys(columns[1:], decimals(target))
     return frame.round(places).assign(flags=flags)
 

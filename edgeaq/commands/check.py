@@ -6,6 +6,7 @@ import subprocess
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -75,8 +76,9 @@ def _models(config: Config) -> str:
     from edgeaq.daemon.models import Models
 
     models = Models(config)
-    served = served_stations(config.state_dir) if (config.state_dir / FILE_NAME).exists() else []
-    stations = [(source, name) for name, source, _ in served]
+    stations = []
+    with suppress(UserError):  # the store has a check of its own
+        stations = [(source, name) for name, source, _ in served_stations(config.state_dir)]
     stations += [(source.key, name) for source in config.source for name in config.station]
     faults = [fault for station in stations for fault in models.profile(*station).faults]
     if refused := {fault["reason"] for fault in faults if fault["flag"] == "model_refused"}:

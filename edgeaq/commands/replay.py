@@ -8,6 +8,7 @@ import json
 import logging
 import sys
 from argparse import ArgumentParser, Namespace
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from math import inf
@@ -22,6 +23,7 @@ from edgeaq.daemon.models import Models
 from edgeaq.daemon.recording import Captured, read_recording
 from edgeaq.errors import BadMessage
 from edgeaq.fleet import Fleet
+from edgeaq.formats import Decoder
 from edgeaq.messages import Message, retained
 from edgeaq.times import HOUR, MINUTE
 
@@ -48,9 +50,9 @@ def run(args: Namespace) -> None:
 
 
 def replay(fleet: Fleet, config: Config, recording: Iterable[Captured]) -> Iterator[Message]:
-    decoders = {
-        None if broker == config.broker else broker.url: config.decoders(broker) for broker in config.brokers
-    }
+    decoders = defaultdict[str | None, list[tuple[str, Decoder]]](list)
+    for broker in config.brokers:
+        decoders[None if broker == config.broker else broker.url] += config.decoders(broker)
     ticked_at = inf
     for number, (time, topic, payload, retain, url) in enumerate(recording, 1):
         ticked_at = min(ticked_at, time)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import socket
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -114,7 +115,8 @@ class Source(Settings):
     @property
     def key(self) -> str:
         """Names the source in the store."""
-        return f"{self.format} {self.topic or ''} {self.broker.url if self.broker else ''}"
+        login = (self.broker.url, self.broker.username) if self.broker else ()
+        return " ".join(str(part) for part in (self.format, self.topic, self.fields, *login) if part)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,6 +149,8 @@ class Config(Section):
     def __post_init__(self) -> None:
         if not self.source:
             raise ValueError("at least one [[source]] is required")
+        if len({source.key for source in self.source}) < len(self.source):
+            raise ValueError("two sources read the same messages alike: use [station.NAME] for one station")
         for topic in self.references:
             if self.topics.is_output(topic):
                 raise ValueError(f"the reference_topic {topic} is one of edgeaq's own topics")
@@ -191,7 +195,8 @@ class Config(Section):
         topics = [topic for _, decoder in self.decoders(broker) for topic in decoder.subscriptions]
         if broker == self.broker:
             topics += [*self.references, *sorted(self.outlook_topics), *filter(None, [self.birth_topic])]
-        return list(dict.fromkeys(topics))
+        # Under MQTT 5 a message comes once for each subscription that it matches.
+        return [one for one in dict.fromkeys(topics) if not any(_covers(other, one) for other in topics)]
 
     def settings(self, source: Source, station: str | None) -> StationSettings:
         """A station's own settings over its source's, over the defaults. None is any unlisted station."""
@@ -211,6 +216,12 @@ class Config(Section):
 def model_path(spec: str, station: str) -> str:
     """The file that a config's path names for a station. No name can lead out of its folder."""
     return spec.replace(STATION, escape(station) if station.strip(".") else station.replace(".", "%2E"))
+
+
+def _covers(wide: str, narrow: str) -> bool:
+    """Whether the one topic filter takes in all that another does, and more."""
+    pattern = re.escape(wide).replace(r"\+", "[^/#]*").replace(r"\#", ".*")
+    return wide != narrow and re.fullmatch(pattern, narrow) is not None
 
 
 def _default_name(state_dir: Path) -> str:

@@ -26,6 +26,10 @@ MAX_UNSAVED_HOURS = 20_000  # held in memory while the store fails
 SAVE_EVERY = 4 * MINUTE
 STATIONS_PER_COMMIT = 50  # more would hold readings up
 
+RECALL = """SELECT start, raw, completeness, readings, calibrated FROM hours
+    WHERE station = ? ORDER BY start DESC LIMIT ?"""
+RESTORE = """SELECT station, state,
+    (SELECT json_group_object(part, state) FROM memories WHERE station = stations.station) FROM stations"""
 SAVE_STATION = "INSERT INTO stations VALUES (?, ?) ON CONFLICT DO UPDATE SET state = excluded.state"
 SAVE_MEMORY = """INSERT INTO memories VALUES (?, ?, ?)
     ON CONFLICT DO UPDATE SET state = excluded.state WHERE state != excluded.state"""
@@ -51,43 +55,53 @@ class Keeper:
         self._hours: deque[tuple[Any, ...]] = deque(maxlen=MAX_UNSAVED_HOURS)
         self._references: deque[tuple[Any, ...]] = deque(maxlen=MAX_UNSAVED_HOURS)
         self._unsaved: dict[Station, None] = {}  # an ordered set
+        self._saved_slots: dict[Station, int] = {}
+        self._has_restored = False
+        self._recall_failed = False
 
     def recall(self, station: str) -> Iterator[Hour]:
-        query = """SELECT start, raw, completeness, readings, calibrated FROM hours
-            WHERE station = ? ORDER BY start DESC LIMIT ?"""
-        for start, raw, completeness, readings, calibrated in self._store.read(query, station, KEPT_HOURS):
+        rows = self._store.read(RECALL, station, KEPT_HOURS)
+        self._recall_failed |= rows is None
+        for start, raw, completeness, readings, calibrated in rows or ():
             with suppress(ValueError):  # damage that SQLite cannot see costs that hour alone
                 yield Hour(start, decode(raw), completeness, readings, decode(calibrated))
 
-    def restore(self, fleet: Fleet, now: float | None) -> None:
-        """Bring the stored stations back. `now` is None while the clock is in doubt."""
-        for name, stored in self._store.read("SELECT station, state FROM stations"):
-            try:
-                state, stream = decode(stored, type=tuple[StationState, StreamState])
-                station = fleet.enrol(name, state.source)
-                station.state, station.stream.state = state, stream
-                station.silence = max(0.0, now - state.last_seen) if now else 0.0
-                holders = _holders(station)
-                for part, memory in self._store.read(
-                    "SELECT part, state FROM memories WHERE station = ?", name
-                ):
-                    if holder := holders.get(part):
-                        holder.state = decode(memory, type=type(holder.state))
-            except ValueError as error:
-                log.warning("station %s starts afresh, as its stored state is of no use: %s", name, error)
+    def restore(self, fleet: Fleet) -> bool:
+        """Bring the stored stations back, if that is still to do. Nothing is saved until it is done."""
+        if not self._has_restored and (rows := self._store.read(RESTORE)) is not None:
+            self._has_restored = True
+            for name, stored, memories in rows:
+                try:
+                    _restore_station(fleet, name, stored, decode(memories))
+                except ValueError as error:
+                    log.warning("station %s starts afresh, as its stored state is of no use: %s", name, error)
+        return self._has_restored
 
     def save(self, fleet: Fleet, changes: Changes, routine: int = 0) -> None:
         """Store the changes, and `routine` more stations of those that have waited longest to be saved."""
         self._hours += (_hour_row(name, hour) for name, hour in changes.hours)
         self._references += ((name, start, _text(means)) for name, start, means in changes.references)
         self._unsaved |= dict.fromkeys(changes.heard | changes.stations)
-        self._settle(changes.dismissed)
+        for station in changes.dismissed:
+            self._unsaved.pop(station, None)
+            self._saved_slots.pop(station, None)
+        # A backlog brings more than five minutes' worth between two turns.
+        rushed = [each for each in changes.heard if _slots(each) > self._saved_slots.get(each, 1) + 1]
         # A station whose closed hour still waits its turn would be saved without that hour.
-        due = {*changes.stations, *islice(self._unsaved, routine)} - fleet.chores.keys()
-        if not (due or self._hours or self._references or changes.dismissed):
-            return
-        if self._store.write(
-            *_forget(changes.dismissed),
+        due = {*changes.stations, *rushed, *islice(self._unsaved, routine)} - fleet.chores.keys()
+        if self.restore(fleet) and (due or self._hours or self._references or changes.dismissed):
+            self._write(fleet, due, changes.dismissed)
+
+    def swap_subscriptions(self, client_id: str, topics: list[str]) -> list[str]:
+        """Store a session's subscriptions, and give those of its last run, which the broker still has."""
+        key = "", f"subscriptions {client_id}"
+        rows = self._store.read("SELECT state FROM memories WHERE station = ? AND part = ?", *key)
+        self._store.write((SAVE_MEMORY, [(*key, encode(topics).decode())]))
+        return decode(rows[0][0]) if rows else []
+
+    def _write(self, fleet: Fleet, due: set[Station], dismissed: list[Station]) -> None:
+        if not self._store.write(
+            *_forget(dismissed),
             (SAVE_HOUR, self._hours),
             (SAVE_REFERENCE, self._references),
             (SAVE_STATION, map(_station_row, due)),
@@ -95,17 +109,37 @@ class Keeper:
             *self._prune("hours", self._hours),
             *self._prune("reference_hours", self._references),
         ):
-            self._hours.clear()
-            self._references.clear()
-            self._settle(due)
-
-    def _settle(self, stations: Iterable[Station]) -> None:
-        for station in stations:
+            return
+        self._hours.clear()
+        self._references.clear()
+        for station in due:
             self._unsaved.pop(station, None)
+            self._saved_slots[station] = _slots(station)
+        if self._recall_failed:
+            self._recall_failed = False
+            for station in fleet.stations.values():
+                station.recall_again()
 
     def _prune(self, table: str, rows: Iterable[tuple[Any, ...]]) -> Iterator[Statement]:
         once_a_day = {name for name, start, *_ in rows if start % DAY < HOUR}
         yield PRUNE.format(table), [(name, self.keep_days * 24) for name in once_a_day]
+
+
+def _restore_station(fleet: Fleet, name: str, stored: str, memories: dict[str, str]) -> None:
+    """A station that has sent readings meanwhile keeps its open hour."""
+    station = fleet.stations.get(name)
+    if station is None:
+        state, stream = decode(stored, type=tuple[StationState, StreamState])
+        station = fleet.enrol(name, state.source)
+        station.state, station.stream.state = state, stream
+        fleet.unheard.add(station)
+    for part, holder in _holders(station).items():
+        if part in memories:
+            holder.state = decode(memories[part], type=type(holder.state))
+
+
+def _slots(station: Station) -> int:
+    return hour.slots.bit_count() if (hour := station.stream.state.hour) else 0
 
 
 def _holders(station: Station) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from edgeaq.daemon.config import Broker
 from edgeaq.errors import UserError
 from edgeaq.health import Fault
 from edgeaq.messages import Message
-from edgeaq.times import MINUTE
+from edgeaq.times import HOUR, MINUTE
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +30,8 @@ MAX_BATCH = 50
 MAX_IN_FLIGHT = 500
 RECEIVE_MAXIMUM = 5000  # MQTT 5 lets a burst wait here, where a broker's own queue would drop it
 LONG_ABSENCE = 15 * MINUTE
+SETTLED_AFTER = 3.0
+GIVE_UP_AFTER = 3 * HOUR
 CAUGHT_UP_AFTER = 0.5  # seconds of quiet
 
 # Linux has these; elsewhere the daemon is only slower.
@@ -51,11 +53,13 @@ class Link:
         self.on_connected: Callable[[], None] = lambda: None
         self.on_lost: Callable[[], None] = lambda: None
         self.on_published: Callable[[int, ReasonCode], None] = lambda mid, reason: None
-        self._client_id, self._wake, self.will = client_id, wake, will
+        self.client_id, self._wake, self.will = client_id, wake, will
         self._client = new_client(broker)  # so that a missing password or certificate is refused at once
         self._dialling: Future[Client] | None = None
-        self._retry_at = self._retry_delay = self._connected_at = self._last_read = 0.0
+        self._retry_at = self._retry_delay = self._last_read = 0.0
+        self._changed_at = time.monotonic()  # when it was last connected or lost
         self._subscriptions: list[str] = []
+        self._stale: set[str] = set()
         self._asked: dict[int | None, list[str]] = {}
         self._faults: dict[str, str] = {}
         self._inbox: list[MQTTMessage] = []
@@ -74,13 +78,16 @@ class Link:
     def wants_write(self) -> bool:
         return self.socket is not None and self._client.want_write()
 
-    def subscribe(self, topics: list[str]) -> None:
-        """Make these the subscriptions, now and after every reconnection."""
-        dropped = [topic for topic in self._subscriptions if topic not in topics]
+    @property
+    def is_settled(self) -> bool:
+        """Whether what waited at the broker has had time to arrive, or the wait for it is given up."""
+        return time.monotonic() - self._changed_at > (SETTLED_AFTER if self.connected else GIVE_UP_AFTER)
+
+    def subscribe(self, topics: list[str], earlier: list[str]) -> None:
+        """Make these the session's subscriptions, now and after every reconnection."""
+        self._stale = {*self._stale, *self._subscriptions, *earlier} - {*topics}
         self._subscriptions = topics
         if self.connected:
-            if dropped:
-                self._client.unsubscribe(dropped)
             self._ask_for_subscriptions()
 
     def maintain(self) -> None:
@@ -104,7 +111,7 @@ class Link:
         """The messages that have arrived. It waits for none."""
         if self.catching_up:
             now = time.monotonic()
-            self.catching_up = now - self._last_read < CAUGHT_UP_AFTER and now - self._connected_at < MINUTE
+            self.catching_up = now - self._last_read < CAUGHT_UP_AFTER and now - self._changed_at < MINUTE
             self._last_read = now
         packets = -1
         while self.socket and packets != self.packets and len(self._inbox) < MAX_BATCH:
@@ -147,6 +154,8 @@ class Link:
         self.socket, self.connected = None, False
 
     def drop(self, reason: str) -> None:
+        if self.connected:
+            self._changed_at = time.monotonic()
         if self.socket:
             self.socket.close()
         self.socket, self.connected = None, False
@@ -160,7 +169,7 @@ class Link:
     def _dial(self, dialling: "Future[Client]") -> None:
         """Runs in a thread, since DNS, TCP and TLS all block. A new client has no stale queue to send."""
         try:
-            client = new_client(self.broker, self._client_id, persistent=True)
+            client = new_client(self.broker, self.client_id, persistent=True)
             client.max_inflight_messages = 0  # the outbox sets the pace
             client.on_socket_register_write = lambda *_: None  # so that publish() only queues
             if self.will:
@@ -191,13 +200,15 @@ class Link:
         self.connected, self._retry_delay = True, 0.5
         self.window = max(1, min(MAX_IN_FLIGHT, getattr(properties, "ReceiveMaximum", MAX_IN_FLIGHT)) - 2)
         self.catching_up = flags.session_present and abs(time.time() - self.last_contact) > LONG_ABSENCE
-        self._connected_at = self._last_read = time.monotonic()
+        self._changed_at = self._last_read = time.monotonic()
         self._faults.pop("broker_away", None)
-        log.info("connected to %s as %s", self.broker.url, self._client_id)
+        log.info("connected to %s as %s", self.broker.url, self.client_id)
         self._ask_for_subscriptions()
         self.on_connected()
 
     def _ask_for_subscriptions(self) -> None:
+        if self._stale:
+            self._client.unsubscribe(sorted(self._stale))
         if topics := self._subscriptions:
             # Not QoS 2: paho would acknowledge such a message while only its memory holds it.
             self._asked[self._client.subscribe([(topic, 1) for topic in topics])[1]] = topics

@@ -51,10 +51,12 @@ class Slot:
 class Models:
     """Raises UserError for an unusable model, unless its path holds `{station}`: that one may come later."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, previous: "Models | None" = None) -> None:
         self._config = config
         self._sources = {source.key: source for source in config.source}
         self._slots: dict[tuple[str, str], Slot] = {}
+        # Until a good file replaces it, a model outlasts a reload that leaves its purpose alone.
+        self._inherited = previous._in_use() if previous and previous._purpose == self._purpose else {}
         for source in config.source:
             for station in (None, *config.station):
                 self._check(source, station)
@@ -111,6 +113,13 @@ class Models:
         """Let go of the files of stations that have gone, so that stray names use no memory."""
         self._slots = {key: slot for key, slot in self._slots.items() if slot.station not in stations}
 
+    @property
+    def _purpose(self) -> object:
+        return self._config.scale, self._config.issue_hour
+
+    def _in_use(self) -> dict[tuple[str, str], Any]:
+        return {key: slot.model for key, slot in self._slots.items()}
+
     def _check(self, source: Source, station: str | None) -> None:
         settings = self._config.settings(source, station)
         specs = [spec for spec in settings.calibration or () if STATION not in spec]
@@ -134,7 +143,8 @@ class Models:
     def _slot(self, spec: str, station: str, zone: str, load: Callable[[str], Any]) -> Slot:
         path = model_path(spec, station)
         if (path, zone) not in self._slots:
-            self._slots[path, zone] = Slot(path, load, station if STATION in spec else None)
+            owner = station if STATION in spec else None
+            self._slots[path, zone] = Slot(path, load, owner, self._inherited.pop((path, zone), None))
             self._slots[path, zone].refresh()
         return self._slots[path, zone]
 

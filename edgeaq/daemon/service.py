@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 # In ticks, which are a second apart.
 WATCH_MODELS_EVERY = 3
 SWEEP_EVERY = MINUTE
-FIRST_SWEEP = 5  # late enough for what the broker has queued to start arriving
+FIRST_SWEEP = 5
 
 CHORE_TIME = 0.002  # seconds, between two batches of readings
 DRAIN_PAUSE = 0.05
@@ -60,10 +60,11 @@ class Service:
         self._outbox = Outbox(self._output, Spool(self._store, config.max_outbox), self._fleet.counts)
         self._announcer = Announcer(config)
         self._clock_doubt = clock.distrust()
-        self._keeper.restore(self._fleet, None if self._clock_doubt else time.time())
+        self._keeper.restore(self._fleet)
         last_seen = max((station.state.last_seen for station in self._fleet.stations.values()), default=0.0)
         for link in self._links.values():
             link.last_contact = last_seen
+        self._subscribe()
         self._ticks = 0
         self._swept_at = self._next_tick = time.monotonic()
         self._status: StatusMessage = {}
@@ -158,12 +159,14 @@ class Service:
         self._next_tick = now + 1
         self._ticks += 1
         self._clock_doubt = clock.distrust()
+        if self._clock_doubt is None:
+            fleet.reckon_absence(time.time())
         for link in self._links.values():
             link.maintain()
         if self._ticks % WATCH_MODELS_EVERY == 0 and self._models.refresh():
             self._adopt_models()
         if self._ticks % SWEEP_EVERY == FIRST_SWEEP:
-            fleet.pass_time(now - self._swept_at)
+            fleet.pass_time(now - self._swept_at, all(link.is_settled for link in self._links.values()))
             self._swept_at = now
             self._announcer.review(list(fleet.stations.values()))
         self._save(routine_share(self._ticks, len(fleet.stations)))
@@ -220,7 +223,7 @@ class Service:
             config = ConfigChild(self._config_path).result()
             if fixed := [key for key in NEEDS_RESTART if getattr(config, key) != getattr(self._config, key)]:
                 raise UserError(f"a change of {' or '.join(fixed)} needs a restart")
-            models = Models(config)
+            models = Models(config, previous=self._models)
             self._set_links(config)
         except UserError as error:
             self._reload_problem = f"the old config stays in use: {error}"
@@ -229,6 +232,7 @@ class Service:
             self._config = self._announcer.config = config
             self._models, self._reload_problem = models, None
             self._keeper.keep_days, self._outbox.spool.capacity = config.keep_days, config.max_outbox
+            self._subscribe()
             self._adopt_models()
             log.info("reloaded %s", self._config_path)
         systemd.notify("READY=1")
@@ -243,8 +247,11 @@ class Service:
         self._links = links
         self._decoders = {broker: config.decoders(broker) for broker in config.brokers}
         self._birth_topic = config.birth_topic
-        for broker, link in links.items():
-            link.subscribe(config.subscriptions(broker))
+
+    def _subscribe(self) -> None:
+        for broker, link in self._links.items():
+            topics = self._config.subscriptions(broker)
+            link.subscribe(topics, earlier=self._keeper.swap_subscriptions(link.client_id, topics))
 
     def _new_link(self, config: Config, broker: Broker) -> Link:
         name = config.topics.daemon
@@ -252,8 +259,10 @@ class Service:
             will = retained(config.topics.status, StatusMessage(state="offline", daemon=name))
             return Link(broker, f"edgeaq-{name}", self._wake, will)
         # A second login at the output broker must not take over the first one's session.
-        login = hashlib.sha256(f"{broker.url} {broker.username}".encode()).hexdigest()[:4]
-        return Link(broker, f"edgeaq-{name}-{login}", self._wake, None)
+        login = repr((broker.url, broker.username, broker.protocol, broker.ca_file, broker.cert_file))
+        return Link(
+            broker, f"edgeaq-{name}-{hashlib.sha256(login.encode()).hexdigest()[:4]}", self._wake, None
+        )
 
     def _listen_for_signals(self) -> None:
         self._waker.setblocking(False)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from edgeaq.daemon.store import Store
 from edgeaq.messages import Message
 
+ENDS = "SELECT (SELECT min(id) FROM outbox), (SELECT max(id) FROM outbox)"
 REMOVE_UP_TO = "DELETE FROM outbox WHERE id <= ?"
 
 
@@ -42,6 +43,8 @@ class Spool:
         if count <= 0:
             return []
         rows = self._store.read("SELECT * FROM outbox WHERE id > ? ORDER BY id LIMIT ?", self._taken, count)
+        if rows is None:
+            return []
         self._taken = rows[-1][0] if rows else self._last  # none is left of a store that was set aside
         return [(row, Message(topic, payload, bool(retain))) for row, topic, payload, retain in rows]
 
@@ -57,10 +60,8 @@ class Spool:
 
     def _look(self) -> bool:
         """Find what an earlier run left, as soon as the store can be read."""
-        if not self._has_looked:
-            for first, last in self._store.read(
-                "SELECT (SELECT min(id) FROM outbox), (SELECT max(id) FROM outbox)"
-            ):
-                self._removed = self._taken = (first or 1) - 1
-                self._last, self._has_looked = last or 0, True
+        if not self._has_looked and (rows := self._store.read(ENDS)):
+            first, last = rows[0]
+            self._removed = self._taken = (first or 1) - 1
+            self._last, self._has_looked = last or 0, True
         return self._has_looked

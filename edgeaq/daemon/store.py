@@ -38,7 +38,7 @@ Statement = tuple[str, Iterable[Sequence[Any]]]  # SQL, and the rows to run it f
 
 
 class Store:
-    """A store whose failures stop nothing: a read finds nothing, a write says so, and `faults` tells why."""
+    """A store whose failures stop nothing: a read gives None, a write False, and `faults` tells why."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
@@ -53,11 +53,11 @@ class Store:
     def faults(self) -> list[Fault]:
         return [Fault(flag=flag, reason=reason) for flag, reason in self._faults.items()]
 
-    def read(self, query: str, *parameters: object) -> list[Any]:
+    def read(self, query: str, *parameters: object) -> list[Any] | None:
         if self._database or time.monotonic() >= self._retry_at:
             with self._guarded():
                 return self._open().execute(query, parameters).fetchall()
-        return []
+        return None
 
     def write(self, *statements: Statement) -> bool:
         """Commit all of them to the disk, or none."""

@@ -56,10 +56,12 @@ class Forecaster:
         self.state.outlook = outlook
 
     def current(self) -> ForecastMessage | None:
+        self._forget_other_scale()
         return self.state.message
 
     def advance(self, now: float, history: History) -> ForecastMessage | None:
         """The new message, if one is due. A missed issue is made up from the hours before its own time."""
+        self._forget_other_scale()
         state = self.state
         if state.next_try - 2 * DAY < now < state.next_try:  # further back, a wrong clock has been put right
             return None
@@ -87,6 +89,10 @@ class Forecaster:
             self._keep_for_scoring(issue.predictions, hours, today)
         state.message = self._message(issue, today)
         return state.message
+
+    def _forget_other_scale(self) -> None:
+        if self.state.message and self.state.message["scale"] != self.scale.name:
+            self.state = ForecastState(outlook=self.state.outlook)
 
     @property
     def _hour(self) -> int:

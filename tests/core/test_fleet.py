@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 from edgeaq.arrival import Arrival
 from edgeaq.errors import BadMessage
 from edgeaq.formats import Decoder
+from edgeaq.scales import SCALES
 from edgeaq.times import DAY, HOUR
 from edgeaq.topics import Topics, escape
 from tests.core.bench import MIDNIGHT, Bench, Halving
@@ -128,3 +131,50 @@ def test_a_name_stays_within_its_own_topic_level(name, other):
     assert topic.isprintable()
     assert not set(topic) & set("+#")
     assert (escape(name) == escape(other)) == (name == other)
+
+
+def test_repeats_do_not_make_a_dead_station_look_alive():
+    bench = Bench()
+    bench.send(MIDNIGHT, station="retained", arrival=Arrival(MIDNIGHT + DAY, retained=True), pm25=9)
+    for minutes in (0, 10, 20):
+        bench.wait(600)
+        bench.send(MIDNIGHT, station="frozen", arrival=Arrival(MIDNIGHT + 60 * minutes), pm25=9)
+    assert [bench.faults(name) for name in ("retained", "frozen")] == [["silent"]] * 2
+
+
+def test_a_pollutant_on_its_own_topic_travels_with_the_next_pm25():
+    bench = Bench(Decoder("esphome"), calibrations=(Halving(), Halving("pm10")))
+    assert bench.take("shed/sensor/pm_10/state", 80, Arrival(MIDNIGHT)) == []
+    (answer,) = bench.take("shed/sensor/pm_2_5/state", 20, Arrival(MIDNIGHT + 1))
+    assert (answer["pm25"], answer["pm10"], answer["pm10_raw"]) == (10, 40, 80)
+
+
+def test_undated_humidity_joins_pm_whose_stamp_is_a_moment_older():
+    model = Halving()
+    bench = Bench(calibrations=(model,))
+    bench.send(None, arrival=Arrival(MIDNIGHT + 5.4), humidity=80)
+    bench.send(MIDNIGHT + 5, pm25=9)
+    assert model.seen == [{"humidity": 80, "pm25": 9}]
+
+
+def test_the_index_is_called_calibrated_only_once_no_raw_hour_is_left_in_it():
+    bench = Bench()
+    bench.fill(MIDNIGHT, hours=3)
+    bench.fleet.stations["roof"].configure(replace(bench.profile, calibrations=(Halving(),)))
+    bench.fill(MIDNIGHT + 3 * HOUR, hours=47)
+    assert [index["calibrated"] for index in bench.published("index")] == [False] * 47 + [True] * 2
+
+
+def test_a_new_scale_gets_a_new_forecast_at_the_next_hour():
+    bench = Bench()
+    bench.fill(MIDNIGHT, hours=24)
+    bench.fleet.stations["roof"].configure(replace(bench.profile, scale=SCALES["us-2024"]))
+    bench.send(MIDNIGHT + DAY, pm25=30)
+    assert bench.published("forecast")[-1]["scale"] == "us-2024"
+
+
+def test_no_forecast_is_made_blind_while_readings_may_wait_at_the_broker():
+    bench = Bench()
+    bench.fill(MIDNIGHT, hours=36)
+    bench.fleet.pass_time(9 * HOUR, is_listening=False)
+    assert not bench.fleet.chores

@@ -31,6 +31,13 @@ def test_a_steady_station_has_complete_hours_at_any_cadence(step):
     assert [hour.completeness for hour in bench.hours] == [1, 1, 1]
 
 
+@pytest.mark.parametrize("minutes", [22, 24, 35, 40])
+def test_a_cadence_that_does_not_divide_the_hour_loses_no_hour(minutes):
+    bench = Bench()
+    bench.fill(MIDNIGHT, hours=24, step=60 * minutes)
+    assert all(hour.is_complete for hour in bench.hours[1:])
+
+
 def test_an_hour_with_a_long_gap_is_published_as_incomplete_and_grades_nothing():
     bench = Bench()
     bench.fill(MIDNIGHT, hours=1)

@@ -1,6 +1,7 @@
 """The operator's commands, and what the daemon publishes, held to its schemas."""
 
 import json
+import signal
 import subprocess
 import sys
 import time
@@ -110,7 +111,7 @@ def test_a_recording_keeps_any_bytes():
 def test_a_model_is_swapped_without_losing_a_reading_and_a_bad_one_refused(
     broker, new_daemon, tmp_path, calibration_file
 ):
-    new_daemon(write_config(tmp_path, broker.url, source="calibration = '{station}.onnx'"))
+    daemon = new_daemon(write_config(tmp_path, broker.url, source="calibration = '{station}.onnx'"))
     with Peer(broker) as peer:
         sent = []
 
@@ -125,4 +126,7 @@ def test_a_model_is_swapped_without_losing_a_reading_and_a_bad_one_refused(
         peer.wait_for(
             "edgeaq/roof/health", where=lambda health: f"{model} stays in use" in str(health["faults"])
         )
+        assert answer()["model"] == model
+        daemon.process.send_signal(signal.SIGHUP)
+        eventually(lambda: "reloaded" in daemon.log)
         assert answer()["model"] == model

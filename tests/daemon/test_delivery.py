@@ -124,6 +124,19 @@ def test_a_restart_keeps_the_open_hour_and_the_forecast(new_mosquitto, new_daemo
         assert sum("duplicate" in answer["flags"] for answer in peer.payloads(READINGS)) == 1
 
 
+def test_overlapping_and_earlier_subscriptions_bring_no_second_answer(new_mosquitto, new_daemon, tmp_path):
+    broker, roof = new_mosquitto(), "[[source]]\nformat = 'json'\ntopic = 'sensors/roof'"
+    config = write_config(tmp_path, broker.url, broker="protocol = '5'")
+    config.write_text(config.read_text().replace("sensors/{station}", "+/roof"))
+    new_daemon(config).stop()
+    new_daemon(write_config(tmp_path, broker.url, broker="protocol = '5'", tables=roof))
+    with Peer(broker) as peer:
+        for pm25 in (1, 2):
+            peer.send("sensors/roof", {"pm25": pm25})
+        peer.wait_for(READINGS, where=lambda answer: answer["pm25"] == 2)
+        assert answered(peer) == [10, 20]
+
+
 def test_two_daemons_share_a_broker_and_each_has_a_last_will(new_mosquitto, new_daemon, tmp_path):
     broker = new_mosquitto()
     first, _ = (new_daemon(write_config(tmp_path / name, broker.url)) for name in "ab")

@@ -8,7 +8,7 @@ from edgeaq.daemon.keeper import SAVE_EVERY, Keeper, routine_share
 from edgeaq.daemon.spool import Spool
 from edgeaq.daemon.store import FILE_NAME, Store
 from edgeaq.errors import UserError
-from edgeaq.fleet import Changes
+from edgeaq.fleet import Changes, Fleet
 from edgeaq.means import Hour
 from edgeaq.messages import Message
 from edgeaq.times import DAY, HOUR
@@ -31,9 +31,11 @@ def test_a_restored_follower_answers_as_if_it_had_never_stopped(tmp_path):
         start = MIDNIGHT + number * HOUR
         running.fill(start, hours=1, pm25=40 + number % 5, humidity=50 + number)
         running.fleet.stations["roof"].stream.followers["pm25"].add_reference(start, 30.0 + number % 5)
-    keeper = Keeper(Store(tmp_path), keep_days=30)
-    keeper.save(running.fleet, Changes(heard=set(running.fleet.stations.values())), routine=1)
-    keeper.restore(restored.fleet, now=None)
+    store = Store(tmp_path)
+    Keeper(store, keep_days=30).save(
+        running.fleet, Changes(heard=set(running.fleet.stations.values())), routine=1
+    )
+    Keeper(store, keep_days=30).restore(restored.fleet)
     answer = restored.send(MIDNIGHT + 30 * HOUR, pm25=44)
     assert "following" in answer["flags"]
     assert answer == running.send(MIDNIGHT + 30 * HOUR, pm25=44)
@@ -50,6 +52,45 @@ def test_what_is_saved_every_few_minutes_stays_small(tmp_path):
     bench.fill(MIDNIGHT, hours=2, step=10, humidity=60, temperature=20)
     Keeper(store, keep_days=30).save(bench.fleet, Changes(stations=set(bench.fleet.stations.values())))
     assert 0 < store.read("SELECT length(state) FROM stations")[0][0] < 1200
+
+
+def saved_days(store, days=3):
+    """A bench whose station, hours and forecast are in the store."""
+    bench = Bench()
+    bench.fill(MIDNIGHT, hours=24 * days)
+    changes = Changes(hours=[("roof", hour) for hour in bench.hours], stations={bench.fleet.stations["roof"]})
+    Keeper(store, keep_days=30).save(bench.fleet, changes)
+    return bench
+
+
+def test_a_store_that_fails_at_the_start_is_restored_from_before_it_is_written(tmp_path, monkeypatch):
+    store = Store(tmp_path)
+    forecast = saved_days(store).published("forecast")[-1]
+    keeper, bench = Keeper(store, keep_days=30), Bench()
+    bench.fleet = Fleet(bench.fleet.plan, keeper.recall)
+    with monkeypatch.context() as failing:
+        failing.setattr(store, "read", lambda *_: None)
+        assert not keeper.restore(bench.fleet)
+        bench.fill(MIDNIGHT + 3 * DAY, hours=2)
+    roof = bench.fleet.stations["roof"]
+    keeper.save(bench.fleet, Changes(stations={roof}))
+    assert (roof.forecaster.current(), MIDNIGHT in roof.history) == (forecast, True)
+
+
+def test_the_time_that_the_daemon_was_down_counts_as_silence_once_the_clock_is_trusted(tmp_path):
+    store, bench = Store(tmp_path), Bench()
+    saved_days(store, days=1)
+    Keeper(store, keep_days=30).restore(bench.fleet)
+    assert bench.faults() == []
+    bench.fleet.reckon_absence(MIDNIGHT + 2 * DAY)
+    assert bench.faults() == ["silent"]
+
+
+def test_a_backlog_is_saved_without_waiting_for_its_turn(tmp_path):
+    bench, store = Bench(), Store(tmp_path)
+    bench.fill(MIDNIGHT, hours=1)
+    Keeper(store, keep_days=30).save(bench.fleet, Changes(heard={bench.fleet.stations["roof"]}))
+    assert store.read("SELECT station FROM stations") == [("roof",)]
 
 
 def test_history_is_pruned_by_count_and_never_by_a_wrong_clock(tmp_path):

@@ -7,6 +7,8 @@ from typing import Self
 
 from amqtt.broker import Broker
 
+PATIENCE = 1.0  # seconds
+
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -42,8 +44,9 @@ class EmbeddedBroker:
         return broker
 
     async def _stop(self) -> None:
-        await self._broker.shutdown()
-        leftovers = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in leftovers:
-            task.cancel()
-        await asyncio.gather(*leftovers, return_exceptions=True)
+        # From Python 3.12 on, shutting down waits for connections that amqtt has left open.
+        await asyncio.wait([asyncio.create_task(self._broker.shutdown())], timeout=PATIENCE)
+        if leftovers := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in leftovers:
+                task.cancel()
+            await asyncio.wait(leftovers, timeout=PATIENCE)

@@ -43,7 +43,9 @@ def _simulation() -> Simulation:
 
 
 def simulated_tables() -> tuple[Table, Table]:
-    return Table(_simulation().station, zone=ZONE, notes=[SIMULATED]), Table(_simulation().reference, zone=ZONE)
+    return Table(_simulation().station, zone=ZONE, notes=[SIMULATED]), Table(
+        _simulation().reference, zone=ZONE
+    )
 
 
 def save_simulation(folder: Path) -> None:
