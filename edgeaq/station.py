@@ -177,7 +177,7 @@ class Station:
     def faults(self) -> list[Fault]:
         state, patience = self.state, self._patience()
         flags = [flag for flag in state.flags if flag in REASONS and flag not in _NO_FAULT]
-        if self.state.silence > patience:
+        if state.silence > patience:
             flags = ["silent"]
         elif state.last_time - (state.last_pm_time or state.last_time) > patience:
             flags = ["pm_missing"]

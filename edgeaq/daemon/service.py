@@ -1,10 +1,8 @@
 """The daemon's loop: it answers the brokers' messages, and acknowledges each once its answer is safe."""
 
-import hashlib
 import logging
 import select
 import signal
-import socket
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -13,20 +11,22 @@ from paho.mqtt.client import MQTTMessage
 
 from edgeaq import __version__
 from edgeaq.arrival import Arrival
-from edgeaq.daemon import clock, systemd
+from edgeaq.daemon import systemd
 from edgeaq.daemon.announcer import Announcer
-from edgeaq.daemon.config import Broker, Config
+from edgeaq.daemon.clock import Clock
+from edgeaq.daemon.config import Config
 from edgeaq.daemon.config_child import ConfigChild
 from edgeaq.daemon.keeper import STATIONS_PER_COMMIT, Keeper, routine_share
 from edgeaq.daemon.link import Link
+from edgeaq.daemon.links import Links
 from edgeaq.daemon.models import Models
 from edgeaq.daemon.outbox import Outbox
+from edgeaq.daemon.reporter import Reporter
 from edgeaq.daemon.spool import Spool
 from edgeaq.daemon.store import Store
 from edgeaq.errors import BadMessage, UserError
 from edgeaq.fleet import Fleet
-from edgeaq.health import Fault, StatusMessage
-from edgeaq.messages import retained
+from edgeaq.health import Fault
 from edgeaq.times import MINUTE
 
 log = logging.getLogger(__name__)
@@ -39,45 +39,41 @@ FIRST_SWEEP = 5
 CHORE_TIME = 0.002  # seconds, between two batches of readings
 DRAIN_PAUSE = 0.05
 PARTING_TIME = 2.0
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 NEEDS_RESTART = ("broker", "state_dir", "name", "prefix")
 
 
 class Service:
     def __init__(self, config: Config, config_path: Path) -> None:
-        self._config_path = config_path
-        self._signals: list[int] = []
-        self._woken, self._waker = socket.socketpair()
-        self._listen_for_signals()
-        self._config = config
-        self._models = Models(config)
-        self._links: dict[Broker, Link] = {}
-        self._set_links(config)
-        self._output = self._links[config.broker]
-        self._output.on_connected = self._on_connected
+        self._config, self._config_path = config, config_path
+        self._signals: set[int] = set()
+        for number in (*STOP_SIGNALS, signal.SIGHUP):
+            signal.signal(number, lambda number, _: self._signals.add(number))
+        self._models, self._links, self._clock = Models(config), Links(config), Clock()
         self._store = Store(config.state_dir)
         self._keeper = Keeper(self._store, config.keep_days)
         self._fleet = Fleet(self._models.plan(), self._keeper.recall)
-        self._outbox = Outbox(self._output, Spool(self._store, config.max_outbox), self._fleet.counts)
-        self._announcer = Announcer(config)
-        self._clock_doubt = clock.distrust()
+        output = self._links.output
+        self._outbox = Outbox(output, Spool(self._store, config.max_outbox), self._fleet.counts)
+        self._announcer, self._reporter = Announcer(config), Reporter(output, config.topics)
+        output.on_connected = self._on_connected
         self._keeper.restore(self._fleet)
         last_seen = max((station.state.last_seen for station in self._fleet.stations.values()), default=0.0)
-        for link in self._links.values():
+        for link in self._links:
             link.last_contact = last_seen
         self._subscribe()
         self._ticks = 0
         self._swept_at = self._next_tick = time.monotonic()
-        self._status: StatusMessage = {}
         self._reload_problem: str | None = None
 
     def run(self) -> None:
         log.info("edgeaq %s; models: %s", __version__, ", ".join(self._models.names) or "none")
         systemd.notify("READY=1")
-        while signal.SIGTERM not in self._signals and signal.SIGINT not in self._signals:
+        while self._signals.isdisjoint(STOP_SIGNALS):
             if signal.SIGHUP in self._signals:
                 self._signals.remove(signal.SIGHUP)
                 self._reload()
-            for link in self._wait():
+            for link in self._links.wait(self._idle_time()):
                 self._take(link, link.read())
             if self._fleet.chores:
                 self._do_chores(time.monotonic() + CHORE_TIME)
@@ -86,30 +82,16 @@ class Service:
             self._send()
         self._stop()
 
-    def _wait(self) -> list[Link]:
-        """The links that have something to read, as soon as there is anything to do."""
-        links = [link for link in self._links.values() if link.socket]
-        timeout = 0.0 if self._fleet.chores else max(0.0, self._next_tick - time.monotonic())
-        if self._outbox.is_draining:
-            timeout = min(timeout, DRAIN_PAUSE)
-        if any(link.has_buffered for link in links):
-            return links
-        reading = [self._woken, *(link.socket for link in links)]
-        ready = select.select(reading, [link.socket for link in links if link.wants_write], [], timeout)[0]
-        if self._woken in ready:
-            self._woken.recv(4096)
-            for link in self._links.values():
-                link.maintain()
-        return [link for link in links if link.socket in ready]
+    def _idle_time(self) -> float:
+        seconds = 0.0 if self._fleet.chores else max(0.0, self._next_tick - time.monotonic())
+        return min(seconds, DRAIN_PAUSE) if self._outbox.is_draining else seconds
 
     def _take(self, link: Link, messages: list[MQTTMessage]) -> None:
         if not messages:
             return
-        fleet, decoders = self._fleet, self._decoders[link.broker]
-        epoch, trusted = (
-            time.time() - time.monotonic(),
-            self._clock_doubt is None and time.time() > clock.EARLIEST,
-        )
+        fleet, decoders = self._fleet, self._decoders[link]
+        self._clock.notice_step()
+        epoch, trusted = self._clock.epoch, self._clock.doubt is None
         for message in messages:
             topic = ""
             try:
@@ -150,7 +132,7 @@ class Service:
     def _send(self) -> None:
         self._outbox.pump()
         safe = self._outbox.safe
-        for link in self._links.values():
+        for link in self._links:
             link.release(safe)
             link.flush()
 
@@ -158,22 +140,21 @@ class Service:
         now, fleet = time.monotonic(), self._fleet
         self._next_tick = now + 1
         self._ticks += 1
-        self._clock_doubt = clock.distrust()
-        if self._clock_doubt is None:
+        self._clock.review()
+        if self._clock.doubt is None:
             fleet.reckon_absence(time.time())
-        for link in self._links.values():
-            link.maintain()
+        self._links.maintain()
         if self._ticks % WATCH_MODELS_EVERY == 0 and self._models.refresh():
             self._adopt_models()
-        if self._ticks % SWEEP_EVERY == FIRST_SWEEP:
-            fleet.pass_time(now - self._swept_at, all(link.is_settled for link in self._links.values()))
+        if is_sweep := self._ticks % SWEEP_EVERY == FIRST_SWEEP:
+            fleet.pass_time(now - self._swept_at, all(link.is_settled for link in self._links))
             self._swept_at = now
             self._announcer.review(list(fleet.stations.values()))
         self._save(routine_share(self._ticks, len(fleet.stations)))
-        if self._output.connected:
+        if self._links.output.connected:
             self._outbox.put(self._announcer.announce(now))
         self._outbox.tick()
-        self._report_status(with_counts=self._ticks % SWEEP_EVERY == FIRST_SWEEP)
+        self._report(is_routine=is_sweep)
         systemd.notify("WATCHDOG=1")
 
     def _save(self, routine: int = 0) -> None:
@@ -185,32 +166,17 @@ class Service:
         if changes.dismissed:
             self._models.forget({station.name for station in changes.dismissed} - fleet.stations.keys())
 
-    def _report_status(self, with_counts: bool) -> None:
-        """Publish the status when a fault or a kind of count is new, and else the counts now and then."""
-        faults = [*self._store.faults, *self._outbox.faults]
-        faults += [fault for link in self._links.values() for fault in link.faults]
-        for flag, reason in (("bad_clock", self._clock_doubt), ("config_refused", self._reload_problem)):
+    def _report(self, is_routine: bool) -> None:
+        faults = self._store.faults + self._outbox.faults
+        faults += [fault for link in self._links for fault in link.faults]
+        for flag, reason in (("bad_clock", self._clock.doubt), ("config_refused", self._reload_problem)):
             if reason:
                 faults.append(Fault(flag=flag, reason=reason))
-        told, counts = self._status, dict(self._fleet.counts)
-        status = StatusMessage(
-            state="online",
-            daemon=self._config.topics.daemon,
-            version=__version__,
-            faults=faults,
-            counts=counts,
-            outbox=self._outbox.spool.unsent,
-        )
-        is_news = faults != told.get("faults") or counts.keys() != told.get("counts", {}).keys()
-        if is_news or (with_counts and status != told):
-            self._status = status
-            systemd.notify(f"STATUS={faults[0]['reason'] if faults else 'running'}")
-            if self._output.connected:  # past the outbox, where it would wait behind a backlog
-                self._output.publish(retained(self._config.topics.status, status))
+        self._reporter.report(faults, self._fleet.counts, self._outbox.spool.unsent, is_routine)
 
     def _on_connected(self) -> None:
-        self._status = {}
-        self._report_status(with_counts=True)
+        self._reporter.start_over()
+        self._report(is_routine=True)
         self._announcer.start_over(list(self._fleet.stations.values()))
 
     def _adopt_models(self) -> None:
@@ -224,7 +190,7 @@ class Service:
             if fixed := [key for key in NEEDS_RESTART if getattr(config, key) != getattr(self._config, key)]:
                 raise UserError(f"a change of {' or '.join(fixed)} needs a restart")
             models = Models(config, previous=self._models)
-            self._set_links(config)
+            self._links.adopt(config)
         except UserError as error:
             self._reload_problem = f"the old config stays in use: {error}"
             log.error("%s", self._reload_problem)
@@ -237,48 +203,20 @@ class Service:
             log.info("reloaded %s", self._config_path)
         systemd.notify("READY=1")
 
-    def _set_links(self, config: Config) -> None:
-        """Keep the links that the config still wants, and make or close the rest."""
-        links = {
-            broker: self._links.get(broker) or self._new_link(config, broker) for broker in config.brokers
-        }
-        for broker in self._links.keys() - links.keys():
-            self._links[broker].close()
-        self._links = links
-        self._decoders = {broker: config.decoders(broker) for broker in config.brokers}
-        self._birth_topic = config.birth_topic
-
     def _subscribe(self) -> None:
-        for broker, link in self._links.items():
-            topics = self._config.subscriptions(broker)
+        config = self._config
+        self._decoders = {link: config.decoders(link.broker) for link in self._links}
+        self._birth_topic = config.birth_topic
+        for link in self._links:
+            topics = config.subscriptions(link.broker)
             link.subscribe(topics, earlier=self._keeper.swap_subscriptions(link.client_id, topics))
-
-    def _new_link(self, config: Config, broker: Broker) -> Link:
-        name = config.topics.daemon
-        if broker == config.broker:
-            will = retained(config.topics.status, StatusMessage(state="offline", daemon=name))
-            return Link(broker, f"edgeaq-{name}", self._wake, will)
-        # A second login at the output broker must not take over the first one's session.
-        login = repr((broker.url, broker.username, broker.protocol, broker.ca_file, broker.cert_file))
-        return Link(
-            broker, f"edgeaq-{name}-{hashlib.sha256(login.encode()).hexdigest()[:4]}", self._wake, None
-        )
-
-    def _listen_for_signals(self) -> None:
-        self._waker.setblocking(False)
-        signal.set_wakeup_fd(self._waker.fileno(), warn_on_full_buffer=False)
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, lambda number, _: self._signals.append(number))
-
-    def _wake(self) -> None:
-        self._waker.send(b"\0")
 
     def _stop(self) -> None:
         """Finish what has been taken in. What arrives meanwhile at QoS 1 stays with the broker."""
         systemd.notify("STOPPING=1")
         self._do_chores(float("inf"))
         self._save(routine=len(self._fleet.stations))
-        output, outbox, end = self._output, self._outbox, time.monotonic() + PARTING_TIME
+        output, outbox, end = self._links.output, self._outbox, time.monotonic() + PARTING_TIME
         if output.connected and output.will:
             output.publish(output.will)
         self._send()
@@ -287,7 +225,7 @@ class Service:
             output.read()
             self._send()
         outbox.close()
-        for link in self._links.values():
+        for link in self._links:
             link.release(outbox.safe)
             link.close()
         self._store.close()
