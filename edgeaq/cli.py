@@ -4,6 +4,7 @@ Such a module has `add_arguments(parser)` and `run(args)`; its docstring is its 
 """
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -25,6 +26,8 @@ def main(words: Sequence[str] | None = None) -> int:
     # Our matrices are small. More threads would only spin, and on a busy machine slow it all many times over.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # results are CSV, JSON and TOML, whatever the locale
     logging.basicConfig(format="%(message)s")
     for package in ("edgeaq", "trainer"):
         logging.getLogger(package).setLevel(logging.INFO)

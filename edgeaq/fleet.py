@@ -29,6 +29,7 @@ class Plan:
     outlook_topics: Collection[str]
     max_backlog: float
     max_stations: int
+    ignored: Collection[str] = ()
 
 
 @dataclass
@@ -71,7 +72,8 @@ class Fleet:
             return self._take_outlook(topic, payload)
         if not plan.topics.is_output(topic):
             for source, decoder in decoders:
-                if reading := decoder.decode(topic, payload):
+                reading = decoder.decode(topic, payload)
+                if reading and reading.station not in plan.ignored:
                     return self._take_reading(source, reading, arrival)
         self.counts["ignored"] += 1
         return None
@@ -103,6 +105,8 @@ class Fleet:
         Call it about once a minute, after `answers`.
         """
         self._roster.look_again()
+        for name in self.stations.keys() & self.plan.ignored:
+            self._dismiss(self.stations[name])
         for station in self.stations.values():
             station.state.silence += seconds
             if is_listening and station.measures_pm and station.state.silence > GRACE:

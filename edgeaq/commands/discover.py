@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--timezone", required=True, help="of the stations, such as Europe/Berlin")
     parser.add_argument("--scale", required=True, choices=SCALES)
     parser.add_argument("--broker", default=Broker.url, help="default: %(default)s")
+    parser.add_argument("--home-assistant", action="store_true", help="switch its discovery on in the config")
     parser.add_argument("--username")
     for name in FILES:
         parser.add_argument(f"--{name.replace('_', '-')}", type=Path, metavar="FILE")
@@ -57,7 +58,8 @@ def run(args: argparse.Namespace) -> None:
             " --seconds (Tasmota needs 310), or see how a message is read with `edgeaq decode`"
         )
     log.info("found %d station(s)", sum(len(source.stations) for source in sources))
-    print("\n\n".join([_pairs(top), "[broker]\n" + _pairs(settings), *map(_source_table, sources)]))
+    head = f"{_pairs(top)}\nhome_assistant = {str(args.home_assistant).lower()}"
+    print("\n\n".join([head, "[broker]\n" + _pairs(settings), *map(_source_table, sources)]))
 
 
 def _listen(broker: Broker, topic: str, seconds: float) -> list[Message]:

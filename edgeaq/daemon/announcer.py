@@ -9,6 +9,7 @@ from edgeaq.daemon.config import Config
 from edgeaq.fleet import Changes
 from edgeaq.health import HealthMessage
 from edgeaq.messages import Message, retained
+from edgeaq.roster import is_proven
 from edgeaq.scales import SCALES
 from edgeaq.station import Station
 from edgeaq.times import MINUTE
@@ -48,7 +49,7 @@ class Announcer:
         topics = []
         for station in changes.dismissed:
             self._due.pop(station, None)
-            if self._told.pop(station, None):
+            if self._told.pop(station, None) or is_proven(station):
                 topics += [
                     self.config.topics.station(station.name, kind)
                     for kind in get_args(Kind)

@@ -34,6 +34,13 @@ from edgeaq.times import HOUR
 from edgeaq.topics import Topics, escape
 
 STATION = "{station}"
+SERVICE_STATE_DIR = Path("/var/lib/edgeaq")
+
+
+def default_state_dir() -> Path:
+    """The service's folder, unless a user with no right to make that is trying the daemon out."""
+    is_usable = SERVICE_STATE_DIR.exists() or os.access(SERVICE_STATE_DIR.parent, os.W_OK)
+    return SERVICE_STATE_DIR if is_usable else Path.home() / ".local/state/edgeaq"
 
 
 class Section:
@@ -87,11 +94,12 @@ class Settings(Section):
 class StationSettings(Settings):
     reference_topic: Topic | None = None  # never a source's: a distant monitor would erase local pollution
     follow: bool = True  # false only stores the reference, for retraining
+    ignore: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Source(Settings):
-    format: str
+    format: Annotated[str, Check(str.lower)]
     topic: str | None = None
     broker: Broker | None = None
     device_timezone: ZoneName | None = None
@@ -130,7 +138,7 @@ class Outlook(Section):
 class Config(Section):
     timezone: ZoneName
     scale: ScaleName
-    state_dir: LocalPath = Path("/var/lib/edgeaq")
+    state_dir: LocalPath = field(default_factory=default_state_dir)
     name: Name | None = None
     prefix: Topic = "edgeaq"
     issue_hour: Annotated[int, within(0, 23)] = 20

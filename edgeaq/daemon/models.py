@@ -75,6 +75,7 @@ class Models:
             config.outlook_topics,
             config.max_backlog,
             config.max_stations,
+            {name for name, station in config.station.items() if station.ignore},
         )
 
     def refresh(self) -> bool:

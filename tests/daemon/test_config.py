@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeaq.cli import main
-from edgeaq.daemon.config import model_path
+from edgeaq.daemon.config import default_state_dir, model_path
 from edgeaq.daemon.config_file import load_config
 from tests.processes import write_config
 
@@ -83,3 +83,11 @@ def test_a_station_cannot_lead_a_model_path_out_of_its_folder(name):
     parts = Path(model_path("/models/{station}/pm25.onnx", name)).parts
     assert len(parts) == 4
     assert ".." not in parts
+
+
+def test_a_user_who_cannot_make_the_services_folder_gets_one_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr("edgeaq.daemon.config.SERVICE_STATE_DIR", tmp_path / "absent" / "edgeaq")
+    assert default_state_dir() == tmp_path / ".local/state/edgeaq"
+    (tmp_path / "absent").mkdir()
+    assert default_state_dir() == tmp_path / "absent" / "edgeaq"

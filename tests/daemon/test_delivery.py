@@ -137,6 +137,20 @@ def test_overlapping_and_earlier_subscriptions_bring_no_second_answer(new_mosqui
         assert answered(peer) == [10, 20]
 
 
+def test_an_ignored_station_is_retired_and_its_retained_messages_cleared(new_mosquitto, new_daemon, tmp_path):
+    broker = new_mosquitto()
+    daemon = new_daemon(write_config(tmp_path, broker.url))
+    with Peer(broker) as peer:
+        send(peer, [1])
+        peer.wait_for("edgeaq/roof/health")
+        daemon.stop()
+        write_config(tmp_path, broker.url, tables="[station.roof]\nignore = true")
+        daemon.start()
+        send(peer, [2])
+        eventually(lambda: [m for m in peer.received if m.topic == "edgeaq/roof/health" and not m.payload])
+        assert answered(peer) == [1]
+
+
 def test_two_daemons_share_a_broker_and_each_has_a_last_will(new_mosquitto, new_daemon, tmp_path):
     broker = new_mosquitto()
     first, _ = (new_daemon(write_config(tmp_path / name, broker.url)) for name in "ab")

@@ -76,11 +76,11 @@ def test_the_printed_config_loads_and_reads_what_was_heard_whatever_its_names(br
     with Peer(broker) as peer:
         for message in (*messages.items(), ("aq/roof/reading", {"pm25": 3, "pm25_low": 1})):
             peer.send(*message, retain=True).wait_for_publish()
-    assert main([*OPTIONS, "--broker", broker.url]) == 0
+    assert main([*OPTIONS, "--broker", broker.url, "--home-assistant"]) == 0
     path = tmp_path / "edgeaq.toml"
     path.write_text(capsys.readouterr().out, "utf-8")
     config = load_config(path)
-    assert (config.broker.url, config.scale) == (broker.url, "eu-2024")
+    assert (config.broker.url, config.scale, config.home_assistant) == (broker.url, "eu-2024", True)
     readings = [
         source.decoder.decode(topic, encoded(payload))
         for source, (topic, payload) in zip(config.source, messages.items(), strict=True)
