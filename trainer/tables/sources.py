@@ -3,9 +3,11 @@
 import csv
 import gzip
 import io
+import re
 import zipfile
 import zlib
 from datetime import datetime, timedelta
+from functools import reduce
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,10 +21,12 @@ from trainer.tables.options import TableOptions
 
 MAX_BYTES = 1_000_000_000  # of one file, unpacked
 MAX_WORKBOOK_BYTES = 300_000_000  # a cell costs far more memory than its text
+MAX_WORKBOOK_CELLS = 30_000_000
 MAX_PARQUET_CELLS = 100_000_000
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
 
 _GZIP, _ZIP, _XLS, _PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+_LAST_CELL = re.compile(r'<dimension ref="\w+:([A-Z]+)(\d+)"')
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, CalamineError, pa.ArrowException)
 
 
@@ -62,10 +66,7 @@ def _check_size(size: int, limit: int, millions: str) -> None:
 
 def _workbook_text(content: bytes, options: TableOptions) -> bytes:
     if content.startswith(_ZIP):
-        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
-        if not any(member.filename.endswith(".xml") for member in members):
-            raise UserError("it is a zip archive: unpack it, and give the files inside")
-        _check_size(sum(member.file_size for member in members), MAX_WORKBOOK_BYTES, "MB unpacked")
+        _check_archive(zipfile.ZipFile(io.BytesIO(content)))
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     names = [name for name in book.sheet_names if options.sheet in (None, name)]
     sheets = {
@@ -79,6 +80,23 @@ def _workbook_text(content: bytes, options: TableOptions) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(map(_cell_text, row) for row in sheets[tables[0]])
     return text.getvalue().encode()
+
+
+def _check_archive(archive: zipfile.ZipFile) -> None:
+    members = archive.infolist()
+    if not any(member.filename.endswith(".xml") for member in members):
+        raise UserError("it is a zip archive: unpack it, and give the files inside")
+    _check_size(sum(member.file_size for member in members), MAX_WORKBOOK_BYTES, "MB unpacked")
+    for member in members:  # a sheet is held as a full grid, so one stray cell far out can fill the memory
+        with archive.open(member) as part:
+            corner = _LAST_CELL.search(part.read(4096).decode(errors="ignore"))
+        if corner:
+            columns = reduce(lambda number, letter: 26 * number + ord(letter) - 64, corner[1], 0)
+            if columns * int(corner[2]) > MAX_WORKBOOK_CELLS:
+                raise UserError(
+                    f"a sheet reaches to cell {corner[1]}{corner[2]}, past the limit of "
+                    f"{MAX_WORKBOOK_CELLS / 1e6:g} million cells: delete what lies beyond the table"
+                )
 
 
 def _holds_a_number(row: list) -> bool:
