@@ -81,9 +81,6 @@ class Scale(ABC):
             raise ValueError("an index needs at least one pollutant")
         return index
 
-    def pm25_level(self, daily_value: float) -> int:
-        return self.daily_index({"pm25": daily_value}).level
-
     def daily_value(self, pollutant: str, day: Hours, after: Hours = ()) -> float | None:
         """The figure by which a day is graded, or None if too many of its hours are missing (NaN)."""
         return self.daily_mean(pollutant, self.daily_windows[pollutant][0], day, after)

@@ -52,7 +52,9 @@ def test_training_sees_the_rows_that_the_daemon_makes(model):
 def test_a_distribution_gives_each_level_the_chance_that_the_scale_would(scale):
     outcome = LogNormal(float(logged(45)), 0.9)
     draws = np.maximum(np.exp(np.random.default_rng(0).normal(*outcome, 8000)) - 3, 0)
-    shares = np.bincount([scale.pm25_level(draw) for draw in draws], minlength=7)[1:] / len(draws)
+    shares = np.bincount([scale.daily_index({"pm25": draw}).level for draw in draws], minlength=7)[1:] / len(
+        draws
+    )
     assert outcome.chances(scale.pm25_edges) == pytest.approx(shares, abs=0.015)
     assert outcome.mean == pytest.approx(draws.mean(), rel=0.04)
     assert outcome.interval == pytest.approx(np.quantile(draws, [0.05, 0.95]), rel=0.08)

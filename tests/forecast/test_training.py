@@ -37,11 +37,15 @@ from trainer.forecast.training import train_forecast
 EVENING = at("2026-04-20 20:00")
 
 
+def level_of(pm25):
+    return SCALE.daily_index({"pm25": pm25}).level
+
+
 def later_rps(issued):
     """Of tomorrow's forecasts over the days that the shared model has not seen."""
     days = daily(simulated()).pm25.tz_convert(ZONE)[151:]
     chances = issued.xs(1, level="lead").loc[days.index.strftime("%F"), CHANCES].to_numpy()
-    return metrics.rps(days.map(SCALE.pm25_level) - 1, chances)
+    return metrics.rps(days.map(level_of) - 1, chances)
 
 
 def issued_by(study, frame, now=EVENING):
@@ -53,7 +57,7 @@ def test_on_later_days_it_beats_persistence_and_an_outlook_helps(model_file, his
     true_outlooks(simulated()).to_csv(tmp_path / "outlook.csv", index=False)
     plain = later_rps(forecasts(capsys, model_file, history_file))
     informed = later_rps(forecasts(capsys, model_file, history_file, "--outlook", tmp_path / "outlook.csv"))
-    persistence = daily(simulated()).pm25.map(SCALE.pm25_level).diff()[151:].abs().mean() / 5
+    persistence = daily(simulated()).pm25.map(level_of).diff()[151:].abs().mean() / 5
     assert informed < plain < 0.7 * persistence
 
 

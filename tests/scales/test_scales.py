@@ -37,7 +37,10 @@ def test_every_test_vector_gives_its_index_and_category(scale):
 
 @every_scale
 def test_pm25_edges_are_where_the_level_changes(scale):
-    sides = [(scale.pm25_level(edge - 1e-4), scale.pm25_level(edge + 1e-4)) for edge in scale.pm25_edges]
+    sides = [
+        tuple(scale.daily_index({"pm25": edge + side}).level for side in (-1e-4, 1e-4))
+        for edge in scale.pm25_edges
+    ]
     assert sides == [(1, 2), (2, 3), (3, 4), (4, 5), (5, 6)]
 
 
