@@ -5,6 +5,7 @@ The past is made of the means of closed hours, so it is the same at any cadence 
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import repeat
 from math import cos, exp, log, nan, pi, sin
 from zoneinfo import ZoneInfo
 
@@ -75,7 +76,7 @@ class Recent:
 
 def feature_row(target: str, inputs: Values, recent: Recent) -> list[float]:
     """A value for each of FEATURES, or NaN where an input is missing. With no past, nothing has changed."""
-    row = [inputs.get(name, nan) for name in MEASURED]
+    row = [*map(inputs.get, MEASURED, repeat(nan))]
     pm25, pm10, _, _, _, _, temperature, humidity, _, _, _ = row
     raw, means, floor = inputs[target], recent.means, NOISE_FLOOR[target]
     hour, hours, day = means.get(target) or (raw, raw, raw)

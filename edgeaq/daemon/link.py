@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 MAX_RETRY_DELAY = 8.0
 MAX_BATCH = 50
+BROKER_WINDOW = 20  # messages that Mosquitto sends before it waits for our acknowledgements
 MAX_IN_FLIGHT = 500
 RECEIVE_MAXIMUM = 5000  # MQTT 5 lets a burst wait here, where a broker's own queue would drop it
 LONG_ABSENCE = 15 * MINUTE
@@ -113,10 +114,9 @@ class Link:
             now = time.monotonic()
             self.catching_up = now - self._last_read < CAUGHT_UP_AFTER and now - self._changed_at < MINUTE
             self._last_read = now
-        packets = -1
-        while self.socket and packets != self.packets and len(self._inbox) < MAX_BATCH:
-            packets = self.packets
-            self._client.loop_read()
+        while self._read_on() and len(self._inbox) < BROKER_WINDOW:
+            # The broker's Nagle holds the rest back until our kernel's ACK, which it would delay by 40 ms.
+            self._set_tcp(TCP_QUICKACK, True)
         inbox, self._inbox = self._inbox, []
         return inbox
 
@@ -165,6 +165,14 @@ class Link:
         self._retry_delay = min(self._retry_delay + 1, MAX_RETRY_DELAY)
         self._fault("broker_away", reason)
         self.on_lost()
+
+    def _read_on(self) -> bool:
+        """Whether there was anything to read."""
+        at_first, packets = self.packets, -1
+        while self.socket and packets != self.packets and len(self._inbox) < MAX_BATCH:
+            packets = self.packets
+            self._client.loop_read()
+        return self.packets != at_first
 
     def _dial(self, dialling: "Future[Client]") -> None:
         """Runs in a thread, since DNS, TCP and TLS all block. A new client has no stale queue to send."""
