@@ -58,27 +58,33 @@ def status_of(process, key):
     return int(dict(line.split(":", 1) for line in lines)[key].split()[0])
 
 
-def cpu_per_reading(load, daemon):
-    """In µs, once every station is known and announced."""
-    load.flood(load.stations)
-    load.listen(2 + load.stations / 100)
+def cpu_per_reading(load, daemon, send):
+    """In µs."""
     clock = ~daemon.pid << 3 | 2  # Linux's CPU clock of another process
-    before = time.clock_gettime(clock)
-    load.flood(READINGS)
-    return (time.clock_gettime(clock) - before) / READINGS * 1e6
+    before, sent = time.clock_gettime(clock), load.sent
+    send()
+    return (time.clock_gettime(clock) - before) / (load.sent - sent) * 1e6
+
+
+def trickle(load, readings, times, pause):
+    for _ in range(times):
+        load.send(readings)
+        load.listen(pause)
 
 
 def measure(name, models, stations):
     with serving(name, models, stations, (int(time.time()) - DAY) // HOUR * HOUR, 1) as (load, daemon, start):
-        cpu = cpu_per_reading(load, daemon)
+        load.flood(stations)
+        load.listen(2 + stations / 100)  # until every station is announced
+        in_a_flood = cpu_per_reading(load, daemon, lambda: load.flood(READINGS))
+        one_by_one = cpu_per_reading(load, daemon, lambda: trickle(load, 1, 2000, 0.001))
         load.delays.clear()
-        for _ in range(40):
-            load.send(5)
-            load.listen(0.1)
+        trickle(load, 5, 40, 0.1)
         wakes = status_of(daemon, "voluntary_ctxt_switches")
         time.sleep(4)
         return {
-            "CPU a reading, µs": cpu,
+            "CPU a reading in a flood, µs": in_a_flood,
+            "CPU a reading, one a millisecond, µs": one_by_one,
             "peak memory, MB": status_of(daemon, "VmHWM") / 1024,
             "p90 delay in bursts of 5, ms": np.quantile(load.delays, 0.9) * 1e3,
             "start to first answer, s": start,
@@ -95,9 +101,7 @@ def evening(models):
         load.start, load.step = eight - 3 - 96, 1
         for label, seconds in (("before", 3), ("through", 4)):
             load.delays.clear()
-            for _ in range(100 * seconds):
-                load.send(10)
-                load.listen(0.01)
+            trickle(load, 10, 100 * seconds, 0.01)
             delays = np.quantile(load.delays, [0.5, 0.99, 1]) * 1e3
             print(f"{label} 20:00: median, p99 and longest delay, ms: {delays.round(1)}")
 

@@ -1,6 +1,7 @@
 """One connection to a broker, driven by the daemon's own loop, and made again whenever it is lost."""
 
 import logging
+import select
 import socket
 import ssl
 import threading
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 MAX_RETRY_DELAY = 8.0
 MAX_BATCH = 50
 BROKER_WINDOW = 20  # messages that Mosquitto sends before it waits for our acknowledgements
+TOP_UP_TIME = 0.0005  # seconds
 MAX_IN_FLIGHT = 500
 RECEIVE_MAXIMUM = 5000  # MQTT 5 lets a burst wait here, where a broker's own queue would drop it
 LONG_ABSENCE = 15 * MINUTE
@@ -119,6 +121,15 @@ class Link:
             self._set_tcp(TCP_QUICKACK, True)
         inbox, self._inbox = self._inbox, []
         return inbox
+
+    def top_up(self, messages: list[MQTTMessage], safe: int) -> list[MQTTMessage]:
+        """In a flood, acknowledgements that are due bring more messages at once, to join this batch."""
+        if 0 < len(messages) < BROKER_WINDOW and self._unacknowledged and self._unacknowledged[0][0] <= safe:
+            self.release(safe)
+            self.flush()
+            if self.socket and select.select([self.socket], [], [], TOP_UP_TIME)[0]:
+                return messages + self.read()
+        return messages
 
     def publish(self, message: Message) -> int:
         return self._client.publish(message.topic, message.payload, 1, message.retain).mid

@@ -74,7 +74,7 @@ class Service:
                 self._signals.remove(signal.SIGHUP)
                 self._reload()
             for link in self._links.wait(self._idle_time()):
-                self._take(link, link.read())
+                self._take(link, link.top_up(link.read(), self._outbox.safe))
             if self._fleet.chores:
                 self._do_chores(time.monotonic() + CHORE_TIME)
             if time.monotonic() >= self._next_tick:
