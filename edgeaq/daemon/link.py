@@ -65,6 +65,7 @@ class Link:
         self._stale: set[str] = set()
         self._asked: dict[int | None, list[str]] = {}
         self._faults: dict[str, str] = {}
+        self._queued = 0  # packets since the last flush
         self._inbox: list[MQTTMessage] = []
         self._unacknowledged: deque[tuple[int, int]] = deque()
 
@@ -116,7 +117,8 @@ class Link:
             now = time.monotonic()
             self.catching_up = now - self._last_read < CAUGHT_UP_AFTER and now - self._changed_at < MINUTE
             self._last_read = now
-        while self._read_on() and len(self._inbox) < BROKER_WINDOW:
+        is_busy = len(self._unacknowledged) > 1  # a lone reading is spared the second look
+        while self._read_on() and is_busy and len(self._inbox) < BROKER_WINDOW:
             # The broker's Nagle holds the rest back until our kernel's ACK, which it would delay by 40 ms.
             self._set_tcp(TCP_QUICKACK, True)
         inbox, self._inbox = self._inbox, []
@@ -132,6 +134,7 @@ class Link:
         return messages
 
     def publish(self, message: Message) -> int:
+        self._queued += 1
         return self._client.publish(message.topic, message.payload, 1, message.retain).mid
 
     def hold(self, messages: list[MQTTMessage], answers: range) -> None:
@@ -145,13 +148,17 @@ class Link:
     def release(self, safe: int) -> None:
         """Acknowledge what has waited for no more than the first `safe` outgoing messages."""
         while self._unacknowledged and self._unacknowledged[0][0] <= safe:
+            self._queued += 1
             self._client.ack(self._unacknowledged.popleft()[1], 1)
 
     def flush(self) -> None:
-        if self.wants_write:
+        queued, self._queued = self._queued, 0
+        if queued > 1:
             self._set_tcp(TCP_CORK, True)  # one segment for the lot
             self._client.loop_write()
             self._set_tcp(TCP_CORK, False)
+        elif self.wants_write:
+            self._client.loop_write()
         else:
             # Or our kernel delays its ACK, and the broker's Nagle holds back the next reading for 40 ms.
             self._set_tcp(TCP_QUICKACK, True)
