@@ -66,6 +66,11 @@ class Uncalibrated:
 UNCALIBRATED = Uncalibrated()
 
 
+def model_name(calibration: Calibration, flags: list[str]) -> str | None:
+    """What calibrated a reading with these flags, if anything did."""
+    return None if calibration is UNCALIBRATED or "uncalibrated" in flags else calibration.name
+
+
 class Epa:
     """The EPA's equation for the reading's own PM basis. With no basis there is no right one."""
 

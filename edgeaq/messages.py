@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from msgspec.json import encode
 from typing_extensions import TypedDict
 
-from edgeaq.calibration import UNCALIBRATED, Calibration
+from edgeaq.calibration import Calibration, model_name
 from edgeaq.stream import Answer
 from edgeaq.times import iso
 
@@ -63,9 +63,7 @@ def reading_payload(answer: Answer, zone: ZoneInfo, calibrations: Sequence[Calib
         message[high_key] = high and round(high * steps) / steps
         message[raw_key] = raw.get(target) if target in raw or target == "pm25" else answer.inputs.get(target)
     message["flags"] = flags
-    message["model"] = (
-        None if calibrations[0] is UNCALIBRATED or "uncalibrated" in flags else calibrations[0].name
-    )
+    message["model"] = model_name(calibrations[0], flags)
     if len(calibrations) > 1:
         message["models"] = {calibration.target: calibration.name for calibration in calibrations[1:]}
     return encode(message)

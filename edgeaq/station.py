@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from edgeaq import calibration, health, quality
 from edgeaq.arrival import Arrival, Timekeeper
-from edgeaq.calibration import UNCALIBRATED, Calibration
+from edgeaq.calibration import UNCALIBRATED, Calibration, model_name
 from edgeaq.following import Follower
 from edgeaq.forecast import ISSUE_HOUR, Forecaster, ForecastMessage, ForecastModel
 from edgeaq.health import Fault, HealthMessage
@@ -198,8 +198,7 @@ class Station:
 
     @property
     def _model(self) -> str | None:
-        pm25 = self.profile.calibrations[0]
-        return None if pm25 is UNCALIBRATED or "uncalibrated" in self.state.flags else pm25.name
+        return model_name(self.profile.calibrations[0], self.state.flags)
 
     def _patience(self) -> float:
         """How long a silence is no fault: three of its usual gaps, where those are long."""

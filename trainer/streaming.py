@@ -48,13 +48,6 @@ class Screened:
     flagged: dict[str, int]  # how many rows got each flag
 
     @property
-    def frame(self) -> pd.DataFrame:
-        """Raw means of the complete hours, indexed by their start in UTC."""
-        complete = [hour for hour in self.hours if hour.is_complete]
-        starts = pd.to_datetime([hour.start for hour in complete], unit="s", utc=True)
-        return pd.DataFrame([hour.raw for hour in complete], index=starts.rename("time"))
-
-    @property
     def findings(self) -> dict[str, int]:
         """Counts by reason, for a report."""
         counts = {

@@ -9,7 +9,6 @@ from zoneinfo import ZoneInfo
 
 from edgeaq.calibration import UNCALIBRATED, Calibration, load_calibration
 from edgeaq.daemon.config import STATION, Config, Source, model_path
-from edgeaq.daemon.config_values import EPA
 from edgeaq.errors import UserError
 from edgeaq.fleet import Plan
 from edgeaq.forecast import ForecastModel, load_forecast
@@ -134,9 +133,7 @@ class Models:
             raise UserError(f"calibration names two models for one pollutant: {', '.join(specs)}")
 
     def _calibration(self, spec: str, station: str) -> Slot:
-        return self._slot(
-            spec, station, "", lambda path: load_calibration(EPA if path == EPA else Path(path))
-        )
+        return self._slot(spec, station, "", load_calibration)
 
     def _forecast(self, spec: str, station: str, zone: str) -> Slot:
         return self._slot(spec, station, zone, lambda path: self._load_forecast(Path(path), zone))
