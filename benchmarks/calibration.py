@@ -18,13 +18,13 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
-from edgeaq.calibration import CalibrationCard, Trained
-from edgeaq.epa import correct_cf1
-from edgeaq.features import Recent
-from edgeaq.model import Model
-from trainer.calibrating import calibrate_table
+from edgeaq.calibration.epa import correct_cf1
+from edgeaq.calibration.features import Recent
+from edgeaq.calibration.methods import CalibrationCard, Trained
+from edgeaq.models.model import Model
 from trainer.calibration import train_calibration
 from trainer.metrics import coverage, rmse
+from trainer.offline.calibrating import calibrate_table
 from trainer.simulation import ZONE, simulate
 from trainer.tables import Table, TableOptions, read_table
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from edgeaq.daemon.recording import Captured
+from edgeaq.storage.recording import Captured
 from tests.processes import Daemon, Mosquitto, write_config
 from trainer.simulation import ZONE, simulate
 from trainer.tables import write_csv

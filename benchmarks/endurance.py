@@ -10,12 +10,12 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from edgeaq.arrival import Arrival
-from edgeaq.daemon.config_file import load_config
-from edgeaq.daemon.keeper import SAVE_EVERY, Keeper, routine_share
-from edgeaq.daemon.models import Models
-from edgeaq.daemon.store import Store
-from edgeaq.fleet import Fleet
+from edgeaq.config.file import load_config
+from edgeaq.config.model_files import Models
+from edgeaq.readings.arrival import Arrival
+from edgeaq.stations.fleet import Fleet
+from edgeaq.storage.snapshots import SAVE_EVERY, Snapshots, routine_share
+from edgeaq.storage.store import Store
 from edgeaq.times import DAY
 from tests.processes import write_config
 
@@ -33,7 +33,7 @@ def simulation(models, stations, step, top=""):
     with tempfile.TemporaryDirectory() as scratch:
         source = f"calibration = '{models.calibration.absolute()}'\nforecast = '{models.forecast.absolute()}'"
         config = load_config(write_config(Path(scratch), "mqtt://127.0.0.1", top, source))
-        keeper = Keeper(Store(config.state_dir), config.keep_days)
+        keeper = Snapshots(Store(config.state_dir), config.keep_days)
         fleet, decoders, noise = (
             Fleet(Models(config).plan(), keeper.recall),
             config.decoders(config.broker),

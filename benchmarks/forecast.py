@@ -23,15 +23,15 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from edgeaq.errors import UserError
 from edgeaq.forecast import Forecaster, Outlook, load_forecast
 from edgeaq.forecast.features import FEATURES, NAMES
-from edgeaq.history import History
 from edgeaq.quantities import WEATHER
+from edgeaq.readings.history import History
 from edgeaq.times import HOUR, local_date
 from trainer import metrics
 from trainer.forecast import networks
 from trainer.forecast.evaluation import MODEL, PERSISTENCE, held_out
-from trainer.forecast.history import kept_hours
 from trainer.forecast.methods import DEFAULT, METHODS
 from trainer.forecast.study import prepare
+from trainer.offline.history import kept_hours
 from trainer.tables import TableOptions, read_table, write_csv
 
 OUTLOOK = [column for column, feature in enumerate(FEATURES) if feature.lead]

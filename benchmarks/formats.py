@@ -11,10 +11,10 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from edgeaq.formats import FORMATS, Decoder
-from edgeaq.history import History
-from edgeaq.index import index_message
-from edgeaq.means import Hour
+from edgeaq.messages.index import index_message
 from edgeaq.quantities import POLLUTANTS, WEATHER
+from edgeaq.readings.history import History
+from edgeaq.readings.means import Hour
 from edgeaq.scales import SCALES
 from edgeaq.times import HOUR
 

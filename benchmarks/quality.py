@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from edgeaq.quality import PM_FAULTS, Screen
 from edgeaq.quantities import Reading
-from trainer.streaming import seconds_of
+from edgeaq.readings.quality import PM_FAULTS, Screen
+from trainer.offline.streaming import seconds_of
 
 TRIALS = 20
 FAULT_HOURS = 240

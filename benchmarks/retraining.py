@@ -10,15 +10,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from edgeaq.calibration import CalibrationCard, Trained
+from edgeaq.calibration.methods import CalibrationCard, Trained
 from edgeaq.errors import UserError
-from edgeaq.model import Model
-from trainer.calibrating import calibrate_table
+from edgeaq.models.model import Model
 from trainer.calibration.training import train_calibration
 from trainer.metrics import rmse
-from trainer.retraining.contest import challenge
+from trainer.offline.calibrating import calibrate_table
 from trainer.retraining.entries import Entry
 from trainer.retraining.jobs import JobSection
+from trainer.retraining.trial import challenge
 from trainer.tables import Table, TableOptions, read_table
 
 FIRST = pd.Timedelta("30D")

@@ -1,4 +1,6 @@
-"""The errors that edgeaq raises on purpose."""
+"""The errors that edgeaq raises on purpose, and the faults that it reports."""
+
+from typing_extensions import TypedDict
 
 
 class UserError(ValueError):
@@ -7,3 +9,10 @@ class UserError(ValueError):
 
 class BadMessage(UserError):
     """An MQTT message that cannot be read. The daemon counts it and carries on."""
+
+
+class Fault(TypedDict):
+    """Something that is wrong with a station or a daemon: a word for programs, and a sentence for people."""
+
+    flag: str
+    reason: str

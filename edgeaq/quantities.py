@@ -1,7 +1,7 @@
 """One name, unit and valid range per quantity, and the reading that carries them."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 
 class Quantity(NamedTuple):
@@ -9,6 +9,10 @@ class Quantity(NamedTuple):
     unit: str
     low: float
     high: float
+
+    def admits(self, value: Any) -> Any:
+        """Tell whether a number, or each number of an array, is in the valid range. NaN is not."""
+        return (value >= self.low) & (value <= self.high)
 
 
 # Instruments report slightly negative concentrations in clean air; dropping those would bias means.
@@ -39,6 +43,11 @@ Basis = Literal["atmospheric", "cf1"]
 
 # Finite numbers by quantity name. A missing quantity has no key.
 Values = dict[str, float]
+
+
+def decimals(pollutant: str) -> int:
+    """Return the decimal places with which a concentration is published."""
+    return 3 if pollutant == "co" else 2  # CO is in mg/m³
 
 
 @dataclass(slots=True)

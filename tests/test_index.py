@@ -4,9 +4,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from edgeaq.history import History
-from edgeaq.index import index_message
-from edgeaq.means import Hour
+from edgeaq.messages.index import index_message
+from edgeaq.readings.history import History
+from edgeaq.readings.means import Hour
 from edgeaq.scales import SCALES
 from edgeaq.times import HOUR
 

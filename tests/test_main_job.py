@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 
 from edgeaq.cli import main
-from edgeaq.daemon.config import Config
-from edgeaq.daemon.config_file import validate
+from edgeaq.config.file import validate
+from edgeaq.config.sections import Config
 from tests.processes import Peer, write_config
 from trainer.metrics import rmse
 from trainer.tables import TableOptions, read_table

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from edgeaq.calibration import load_calibration
+from edgeaq.calibration.methods import load_calibration
 from edgeaq.forecast import load_forecast
 from tests.core.bench import MIDNIGHT, Bench
 from tests.test_comparison import END, daily_study, short_searches  # noqa: F401

@@ -13,7 +13,7 @@ from skl2onnx import convert_sklearn
 from skl2onnx.common.data_types import FloatTensorType
 
 from edgeaq.errors import UserError
-from edgeaq.model import CARD_KEY, Card, Model
+from edgeaq.models.model import CARD_KEY, Card, Model
 from trainer.graph import OPSET
 from trainer.report import Report
 

@@ -12,13 +12,13 @@ from datetime import UTC, datetime
 from functools import partial
 
 from edgeaq.commands.options import add_config_option
+from edgeaq.config.file import load_config
+from edgeaq.config.sections import Broker, Config
 from edgeaq.daemon import clock
-from edgeaq.daemon.archive import served_stations
-from edgeaq.daemon.config import Broker, Config
-from edgeaq.daemon.config_file import load_config
-from edgeaq.daemon.listening import Visit
-from edgeaq.daemon.store import FILE_NAME, read_only
 from edgeaq.errors import UserError
+from edgeaq.mqtt.session import Session
+from edgeaq.storage.archive import served_stations
+from edgeaq.storage.store import FILE_NAME, read_only
 
 MIN_FREE_MB = 100
 PROBE = "edgeaq-check"
@@ -70,10 +70,12 @@ def _checks(config: Config) -> Iterator[tuple[str, Callable[[], str], str]]:
 
 def _models(config: Config) -> str:
     # A build of onnxruntime that does not suit the processor kills the process that imports it.
-    probe = subprocess.run([sys.executable, "-c", "import edgeaq.model"], capture_output=True, check=False)
+    probe = subprocess.run(
+        [sys.executable, "-c", "import edgeaq.models.model"], capture_output=True, check=False
+    )
     if probe.returncode:
         raise UserError(f"onnxruntime cannot start (status {probe.returncode}): reinstall on a 64-bit system")
-    from edgeaq.daemon.models import Models
+    from edgeaq.config.model_files import Models
 
     models = Models(config)
     stations = []
@@ -89,8 +91,8 @@ def _models(config: Config) -> str:
 
 
 def _login(config: Config, broker: Broker) -> str:
-    with Visit(broker) as visit:
-        visit.subscribe(config.subscriptions(broker))
+    with Session(broker) as session:
+        session.subscribe(config.subscriptions(broker))
     return f"{broker.url} accepts the login and the subscriptions"
 
 
@@ -101,10 +103,10 @@ def _publishing(config: Config) -> str:
         probes[f"{config.home_assistant_prefix}/device/{PROBE}/config"] = b""  # removes no real device
     logged_in = False
     try:
-        with Visit(replace(config.broker, protocol="5")) as visit:
+        with Session(replace(config.broker, protocol="5")) as session:
             logged_in = True
             for topic, payload in probes.items():
-                visit.publish(topic, payload)
+                session.publish(topic, payload)
     except UserError:
         if logged_in:
             raise

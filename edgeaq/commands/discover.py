@@ -13,13 +13,13 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from edgeaq.daemon.config import Broker
-from edgeaq.daemon.config_file import validate
-from edgeaq.daemon.listening import Visit
+from edgeaq.config.file import validate
+from edgeaq.config.sections import Broker
 from edgeaq.errors import UserError
 from edgeaq.formats.patterns import TopicPattern
 from edgeaq.formats.payloads import MAX_BYTES
 from edgeaq.formats.recognition import Message, Source, recognise
+from edgeaq.mqtt.session import Session
 from edgeaq.scales import SCALES
 from edgeaq.times import parse_zone
 
@@ -66,10 +66,10 @@ def _listen(broker: Broker, topic: str, seconds: float) -> list[Message]:
     messages: list[Message] = []
     counts, size = Counter[str](), 0
     subscription = TopicPattern(topic).subscription
-    with Visit(broker) as visit, suppress(KeyboardInterrupt):
-        visit.subscribe([subscription])
+    with Session(broker) as session, suppress(KeyboardInterrupt):
+        session.subscribe([subscription])
         log.info("listening to %s for %g seconds", broker.url, seconds)
-        for message in visit.messages(seconds):
+        for message in session.messages(seconds):
             topic, payload = message.topic, bytes(message.payload)
             if (
                 counts[topic] < KEPT_PER_TOPIC

@@ -9,10 +9,10 @@ from argparse import ArgumentParser, Namespace
 from zoneinfo import ZoneInfo
 
 from edgeaq.commands.options import add_config_option
-from edgeaq.daemon.archive import stored_hours, stored_stations
-from edgeaq.daemon.config_file import load_config
+from edgeaq.config.file import load_config
 from edgeaq.errors import UserError
 from edgeaq.quantities import POLLUTANTS, QUANTITIES
+from edgeaq.storage.archive import stored_hours, stored_stations
 from edgeaq.times import iso
 
 COLUMNS = [*QUANTITIES, *(f"{kind}_{name}" for kind in ("calibrated", "reference") for name in POLLUTANTS)]

@@ -20,10 +20,10 @@ from urllib.request import Request, urlopen
 
 from edgeaq import __version__
 from edgeaq.commands.options import add_config_option
-from edgeaq.daemon.config_file import load_config
-from edgeaq.daemon.listening import Visit
+from edgeaq.config.file import load_config
 from edgeaq.errors import UserError
-from edgeaq.forecast import open_meteo
+from edgeaq.mqtt.session import Session
+from edgeaq.providers import open_meteo
 from edgeaq.quantities import WEATHER, Values
 from edgeaq.times import iso, local_date, parse_zone
 
@@ -61,8 +61,8 @@ def run(args: Namespace) -> None:
     if args.print:
         print(json.dumps(message, indent=1))
         return
-    with Visit(config.broker) as visit:
-        visit.publish(topic, json.dumps(message).encode(), retain=True)
+    with Session(config.broker) as session:
+        session.publish(topic, json.dumps(message).encode(), retain=True)
     log.info("published the outlook to %s on %s", message["days"][-1]["date"], topic)
 
 

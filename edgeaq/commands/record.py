@@ -7,9 +7,9 @@ from contextlib import ExitStack, suppress
 from math import inf
 
 from edgeaq.commands.options import add_config_option
-from edgeaq.daemon.config_file import load_config
-from edgeaq.daemon.listening import Visit
-from edgeaq.daemon.recording import Captured
+from edgeaq.config.file import load_config
+from edgeaq.mqtt.session import Session
+from edgeaq.storage.recording import Captured
 
 log = logging.getLogger(__name__)
 
@@ -24,15 +24,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     config = load_config(args.config)
     with ExitStack() as stack, suppress(KeyboardInterrupt):
-        visits = {broker: stack.enter_context(Visit(broker)) for broker in config.brokers}
-        for broker, visit in visits.items():
-            visit.subscribe(config.subscriptions(broker), qos=1)
+        sessions = {broker: stack.enter_context(Session(broker)) for broker in config.brokers}
+        for broker, session in sessions.items():
+            session.subscribe(config.subscriptions(broker), qos=1)
         log.info("recording; Ctrl-C ends it")
         end = time.monotonic() + args.seconds
         while time.monotonic() < end:
-            for broker, visit in visits.items():
+            for broker, session in sessions.items():
                 url = None if broker == config.broker else broker.url
-                for message in visit.messages(TURN):
+                for message in session.messages(TURN):
                     arrival = time.time() - time.monotonic() + message.timestamp
                     print(
                         Captured(arrival, message.topic, bytes(message.payload), message.retain, url).line(),

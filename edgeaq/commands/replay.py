@@ -14,17 +14,17 @@ from dataclasses import replace
 from math import inf
 from pathlib import Path
 
-from edgeaq.arrival import Arrival
 from edgeaq.commands.options import add_config_option
-from edgeaq.daemon.config import Config
-from edgeaq.daemon.config_file import load_config
+from edgeaq.config.file import load_config
+from edgeaq.config.model_files import Models
+from edgeaq.config.sections import Config
 from edgeaq.daemon.logs import printable
-from edgeaq.daemon.models import Models
-from edgeaq.daemon.recording import Captured, read_recording
 from edgeaq.errors import BadMessage
-from edgeaq.fleet import Fleet
 from edgeaq.formats import Decoder
-from edgeaq.messages import Message, retained
+from edgeaq.messages.message import Message, retained
+from edgeaq.readings.arrival import Arrival
+from edgeaq.stations.fleet import Fleet
+from edgeaq.storage.recording import Captured, read_recording
 from edgeaq.times import HOUR, MINUTE
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ import logging
 from argparse import ArgumentParser, Namespace
 
 from edgeaq.commands.options import add_config_option
-from edgeaq.daemon.config_child import ConfigChild
+from edgeaq.config.child import ConfigChild
 from edgeaq.daemon.logs import RateLimit
 
 GC_THRESHOLD = 3000  # new objects; by default, every batch of readings would set off collections

@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter
 
 from edgeaq.forecast import ForecastMessage, OutlookMessage
-from edgeaq.health import HealthMessage, StatusMessage
-from edgeaq.index import IndexMessage
-from edgeaq.messages import ReadingMessage
+from edgeaq.messages.health import HealthMessage, StatusMessage
+from edgeaq.messages.index import IndexMessage
+from edgeaq.messages.reading import ReadingMessage
 
 MESSAGES: dict[str, Any] = {
     "reading": ReadingMessage,

@@ -12,9 +12,9 @@ from typing import Any
 from paho.mqtt.client import MQTTMessage
 
 from edgeaq.commands.options import add_config_option
-from edgeaq.daemon.config_file import load_config
-from edgeaq.daemon.listening import Visit
+from edgeaq.config.file import load_config
 from edgeaq.daemon.logs import printable
+from edgeaq.mqtt.session import Session
 
 HEADINGS = ("STATION", "STATE", "LAST SEEN", "MODEL", "FAULTS")
 
@@ -25,9 +25,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     config = load_config(args.config)
-    with Visit(config.broker) as visit:
-        daemons = dict(_by("daemon", visit.retained([config.topics.every_status])))
-        stations = dict(_by("station", visit.retained([config.topics.every_station("health")])))
+    with Session(config.broker) as session:
+        daemons = dict(_by("daemon", session.retained([config.topics.every_status])))
+        stations = dict(_by("station", session.retained([config.topics.every_station("health")])))
     daemons.setdefault(config.topics.daemon, {"state": "has never connected"})
     online = {name for name, status in daemons.items() if status.get("state") == "online"}
     for name, status in daemons.items():

@@ -1,1 +1,1 @@
-"""The shell round the core: configuration, brokers, the store and systemd."""
+"""The process behind `edgeaq run`: the loop that joins the brokers, the core, the store and systemd."""

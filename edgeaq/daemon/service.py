@@ -10,23 +10,22 @@ from pathlib import Path
 from paho.mqtt.client import MQTTMessage
 
 from edgeaq import __version__
-from edgeaq.arrival import Arrival
+from edgeaq.config.child import ConfigChild
+from edgeaq.config.model_files import Models
+from edgeaq.config.sections import Config
 from edgeaq.daemon import systemd
-from edgeaq.daemon.announcer import Announcer
 from edgeaq.daemon.clock import Clock
-from edgeaq.daemon.config import Config
-from edgeaq.daemon.config_child import ConfigChild
-from edgeaq.daemon.keeper import STATIONS_PER_COMMIT, Keeper, routine_share
-from edgeaq.daemon.link import Link
-from edgeaq.daemon.links import Links
-from edgeaq.daemon.models import Models
-from edgeaq.daemon.outbox import Outbox
-from edgeaq.daemon.reporter import Reporter
-from edgeaq.daemon.spool import Spool
-from edgeaq.daemon.store import Store
-from edgeaq.errors import BadMessage, UserError
-from edgeaq.fleet import Fleet
-from edgeaq.health import Fault
+from edgeaq.daemon.retained import RetainedMessages
+from edgeaq.daemon.status import StatusPublisher
+from edgeaq.errors import BadMessage, Fault, UserError
+from edgeaq.mqtt.link import Link
+from edgeaq.mqtt.links import Links
+from edgeaq.mqtt.outbox import Outbox
+from edgeaq.readings.arrival import Arrival
+from edgeaq.stations.fleet import Fleet
+from edgeaq.storage.disk_queue import DiskQueue
+from edgeaq.storage.snapshots import STATIONS_PER_COMMIT, Snapshots, routine_share
+from edgeaq.storage.store import Store
 from edgeaq.times import MINUTE
 
 log = logging.getLogger(__name__)
@@ -51,11 +50,11 @@ class Service:
             signal.signal(number, lambda number, _: self._signals.add(number))
         self._models, self._links, self._clock = Models(config), Links(config), Clock()
         self._store = Store(config.state_dir)
-        self._keeper = Keeper(self._store, config.keep_days)
+        self._keeper = Snapshots(self._store, config.keep_days)
         self._fleet = Fleet(self._models.plan(), self._keeper.recall)
         output = self._links.output
-        self._outbox = Outbox(output, Spool(self._store, config.max_outbox), self._fleet.counts)
-        self._announcer, self._reporter = Announcer(config), Reporter(output, config.topics)
+        self._outbox = Outbox(output, DiskQueue(self._store, config.max_outbox), self._fleet.counts)
+        self._announcer, self._reporter = RetainedMessages(config), StatusPublisher(output, config.topics)
         output.on_connected = self._on_connected
         self._keeper.restore(self._fleet)
         last_seen = max((station.state.last_seen for station in self._fleet.stations.values()), default=0.0)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeaq.forecast.prediction import Grade
-from edgeaq.history import COLUMNS
 from edgeaq.quantities import Values
+from edgeaq.readings.history import COLUMNS
 from edgeaq.scales import Index, Scale, averaging
 from edgeaq.times import HOUR, local_time
 

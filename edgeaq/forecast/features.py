@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgeaq.forecast.outlook import LEADS, RECENT_HOURS
 from edgeaq.forecast.prediction import OFFSET
-from edgeaq.history import COLUMNS
 from edgeaq.quantities import POLLUTANTS, QUANTITIES, WEATHER
+from edgeaq.readings.history import COLUMNS
 
 DEW_POINT = "dew_point"
 SERIES = (*COLUMNS, DEW_POINT)

@@ -15,7 +15,7 @@ from edgeaq.forecast.model import ForecastModel, lacking
 from edgeaq.forecast.outlook import NO_OUTLOOK, Outlook, OutlookUse
 from edgeaq.forecast.prediction import Grade, Prediction
 from edgeaq.forecast.record import Record
-from edgeaq.history import KEPT_HOURS, History
+from edgeaq.readings.history import KEPT_HOURS, History
 from edgeaq.scales import Scale
 from edgeaq.times import DAY, HOUR, hour_start, iso, local_date
 

@@ -101,6 +101,5 @@ def usable_weather(fields: Mapping[str, object]) -> Values:
     return {
         name: value
         for name in WEATHER
-        if isinstance(value := fields.get(name), float)
-        and QUANTITIES[name].low <= value <= QUANTITIES[name].high
+        if isinstance(value := fields.get(name), float) and QUANTITIES[name].admits(value)
     }

@@ -141,7 +141,7 @@ def decode_reference(payload: bytes) -> tuple[float, Values]:
     values = {
         name: value
         for name, value in _numbers(document, []).items()
-        if name in POLLUTANTS and QUANTITIES[name].low <= value <= QUANTITIES[name].high
+        if name in POLLUTANTS and QUANTITIES[name].admits(value)
     }
     if not values:
         raise BadMessage(f"a reference needs a valid value of one of {', '.join(POLLUTANTS)}")

@@ -1,7 +1,7 @@
 import pytest
 
-from edgeaq.calibration import CalibrationCard, Trained
-from edgeaq.model import Model
+from edgeaq.calibration.methods import CalibrationCard, Trained
+from edgeaq.models.model import Model
 from tests.calibration.stations import colocation, table
 from trainer.calibration import train_calibration
 

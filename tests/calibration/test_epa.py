@@ -1,8 +1,8 @@
 import pytest
 
-from edgeaq.calibration import load_calibration
-from edgeaq.epa import correct_atmospheric, correct_cf1
-from edgeaq.features import Recent
+from edgeaq.calibration.epa import correct_atmospheric, correct_cf1
+from edgeaq.calibration.features import Recent
+from edgeaq.calibration.methods import load_calibration
 
 
 def estimate(basis, **inputs):

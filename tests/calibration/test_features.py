@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 import msgspec
 import pytest
 
-from edgeaq.features import DERIVED, FEATURES, MEASURED, Recent, feature_row
-from edgeaq.means import Hour
+from edgeaq.calibration.features import DERIVED, FEATURES, MEASURED, Recent, feature_row
+from edgeaq.readings.means import Hour
 from edgeaq.times import HOUR
 
 UTC = ZoneInfo("UTC")

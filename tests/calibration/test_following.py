@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from edgeaq.calibration import Estimate
-from edgeaq.following import Follower, FollowerState
-from edgeaq.means import Hour
+from edgeaq.calibration.following import Follower, FollowerState
+from edgeaq.calibration.methods import Estimate
+from edgeaq.readings.means import Hour
 from edgeaq.times import DAY, HOUR
 
 START = 20_000 * DAY

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from edgeaq.alignment import align
+from edgeaq.calibration.alignment import align
 from edgeaq.errors import UserError
 from edgeaq.times import HOUR
 from tests.calibration.stations import table

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from edgeaq.calibration import CalibrationCard, Trained
+from edgeaq.calibration.methods import CalibrationCard, Trained
 from edgeaq.errors import UserError
-from edgeaq.model import Model
+from edgeaq.models.model import Model
 from edgeaq.times import HOUR
-from trainer.calibrating import calibrate_table
 from trainer.calibration import pair_hours, train_calibration
 from trainer.metrics import rmse
+from trainer.offline.calibrating import calibrate_table
 from trainer.tables import TableOptions, read_table, read_units
 
 

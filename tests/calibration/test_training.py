@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from edgeaq.calibration import CalibrationCard, Trained
+from edgeaq.calibration.methods import CalibrationCard, Trained
 from edgeaq.errors import UserError
-from edgeaq.model import Model
+from edgeaq.models.model import Model
 from tests.calibration.stations import END, colocation, table
-from trainer.calibrating import calibrate_table
 from trainer.calibration import train_calibration
 from trainer.calibration.sensor_targets import judge
 from trainer.metrics import coverage, rmse
+from trainer.offline.calibrating import calibrate_table
 from trainer.simulation import simulate
 
 

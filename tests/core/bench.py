@@ -4,13 +4,13 @@ import json
 from math import inf
 from zoneinfo import ZoneInfo
 
-from edgeaq.arrival import Arrival
-from edgeaq.calibration import Estimate
-from edgeaq.fleet import Fleet, Plan
+from edgeaq.calibration.methods import Estimate
 from edgeaq.formats import Decoder
+from edgeaq.messages.topics import Topics
+from edgeaq.readings.arrival import Arrival
 from edgeaq.scales import SCALES
-from edgeaq.station import Profile
-from edgeaq.topics import Topics
+from edgeaq.stations.fleet import Fleet, Plan
+from edgeaq.stations.station import Profile
 from tests.processes import stamp
 
 ZONE = ZoneInfo("Asia/Shanghai")

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeaq.arrival import Arrival
 from edgeaq.errors import BadMessage
 from edgeaq.formats import Decoder
+from edgeaq.messages.topics import Topics, escape
+from edgeaq.readings.arrival import Arrival
 from edgeaq.scales import SCALES
 from edgeaq.times import DAY, HOUR
-from edgeaq.topics import Topics, escape
 from tests.core.bench import MIDNIGHT, Bench, Halving
 from tests.processes import stamp
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeaq.history import KEPT_HOURS, History
-from edgeaq.means import OpenHour
+from edgeaq.readings.history import KEPT_HOURS, History
+from edgeaq.readings.means import OpenHour
 from edgeaq.times import HOUR
 from tests.core.bench import MIDNIGHT, Bench
 

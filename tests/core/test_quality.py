@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from edgeaq.quality import PM_FAULTS, Screen
 from edgeaq.quantities import Reading
+from edgeaq.readings.quality import PM_FAULTS, Screen
 from edgeaq.times import DAY, HOUR
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from edgeaq.arrival import Arrival
 from edgeaq.errors import UserError
+from edgeaq.readings.arrival import Arrival
 from edgeaq.times import DAY, HOUR, iso, parse_duration
 from tests.core.bench import MIDNIGHT, ZONE, Bench
 

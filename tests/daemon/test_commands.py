@@ -10,8 +10,8 @@ import jsonschema
 import pytest
 
 from edgeaq.cli import main
-from edgeaq.daemon.archive import stored_hours
-from edgeaq.daemon.recording import Captured, read_recording
+from edgeaq.storage.archive import stored_hours
+from edgeaq.storage.recording import Captured, read_recording
 from edgeaq.times import HOUR
 from tests.processes import Peer, eventually, stamp, write_config
 from trainer.tables import TableOptions, read_table

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeaq.cli import main
-from edgeaq.daemon.config import default_state_dir, model_path
-from edgeaq.daemon.config_file import load_config
+from edgeaq.config.file import load_config
+from edgeaq.config.sections import default_state_dir, model_path
 from tests.processes import write_config
 
 URL = "mqtt://127.0.0.1:1"
@@ -87,7 +87,7 @@ def test_a_station_cannot_lead_a_model_path_out_of_its_folder(name):
 
 def test_a_user_who_cannot_make_the_services_folder_gets_one_at_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setattr("edgeaq.daemon.config.SERVICE_STATE_DIR", tmp_path / "absent" / "edgeaq")
+    monkeypatch.setattr("edgeaq.config.sections.SERVICE_STATE_DIR", tmp_path / "absent" / "edgeaq")
     assert default_state_dir() == tmp_path / ".local/state/edgeaq"
     (tmp_path / "absent").mkdir()
     assert default_state_dir() == tmp_path / "absent" / "edgeaq"

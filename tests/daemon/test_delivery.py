@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from edgeaq.daemon.archive import stored_hours
+from edgeaq.storage.archive import stored_hours
 from edgeaq.times import HOUR
 from tests.processes import Peer, eventually, stamp, write_config
 

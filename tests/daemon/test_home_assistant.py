@@ -5,14 +5,14 @@ from zoneinfo import ZoneInfo
 import pytest
 from jinja2 import StrictUndefined, Template
 
-from edgeaq.arrival import Arrival
-from edgeaq.daemon.home_assistant import discovery
-from edgeaq.fleet import Fleet, Plan
 from edgeaq.formats import Decoder
+from edgeaq.messages.home_assistant import discovery
+from edgeaq.messages.topics import Topics
+from edgeaq.readings.arrival import Arrival
 from edgeaq.scales import SCALES
-from edgeaq.station import Profile
+from edgeaq.stations.fleet import Fleet, Plan
+from edgeaq.stations.station import Profile
 from edgeaq.times import DAY, HOUR
-from edgeaq.topics import Topics
 
 TOPICS = Topics("edgeaq", "pi")
 SCALE = SCALES["cn-2026"]

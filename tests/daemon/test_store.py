@@ -3,14 +3,14 @@ import sqlite3
 
 import pytest
 
-from edgeaq.daemon.archive import stored_hours
-from edgeaq.daemon.keeper import SAVE_EVERY, Keeper, routine_share
-from edgeaq.daemon.spool import Spool
-from edgeaq.daemon.store import FILE_NAME, Store
 from edgeaq.errors import UserError
-from edgeaq.fleet import Changes, Fleet
-from edgeaq.means import Hour
-from edgeaq.messages import Message
+from edgeaq.messages.message import Message
+from edgeaq.readings.means import Hour
+from edgeaq.stations.fleet import Changes, Fleet
+from edgeaq.storage.archive import stored_hours
+from edgeaq.storage.disk_queue import DiskQueue
+from edgeaq.storage.snapshots import SAVE_EVERY, Snapshots, routine_share
+from edgeaq.storage.store import FILE_NAME, Store
 from edgeaq.times import DAY, HOUR
 from tests.core.bench import MIDNIGHT, Bench, Halving
 from tests.processes import Peer, eventually, stamp, write_config
@@ -32,10 +32,10 @@ def test_a_restored_follower_answers_as_if_it_had_never_stopped(tmp_path):
         running.fill(start, hours=1, pm25=40 + number % 5, humidity=50 + number)
         running.fleet.stations["roof"].stream.followers["pm25"].add_reference(start, 30.0 + number % 5)
     store = Store(tmp_path)
-    Keeper(store, keep_days=30).save(
+    Snapshots(store, keep_days=30).save(
         running.fleet, Changes(heard=set(running.fleet.stations.values())), routine=1
     )
-    Keeper(store, keep_days=30).restore(restored.fleet)
+    Snapshots(store, keep_days=30).restore(restored.fleet)
     answer = restored.send(MIDNIGHT + 30 * HOUR, pm25=44)
     assert "following" in answer["flags"]
     assert answer == running.send(MIDNIGHT + 30 * HOUR, pm25=44)
@@ -50,7 +50,7 @@ def test_every_station_has_its_turn_to_be_saved_within_four_minutes(stations):
 def test_what_is_saved_every_few_minutes_stays_small(tmp_path):
     bench, store = Bench(calibrations=(Halving(),)), Store(tmp_path)
     bench.fill(MIDNIGHT, hours=2, step=10, humidity=60, temperature=20)
-    Keeper(store, keep_days=30).save(bench.fleet, Changes(stations=set(bench.fleet.stations.values())))
+    Snapshots(store, keep_days=30).save(bench.fleet, Changes(stations=set(bench.fleet.stations.values())))
     assert 0 < store.read("SELECT length(state) FROM stations")[0][0] < 1200
 
 
@@ -59,14 +59,14 @@ def saved_days(store, days=3):
     bench = Bench()
     bench.fill(MIDNIGHT, hours=24 * days)
     changes = Changes(hours=[("roof", hour) for hour in bench.hours], stations={bench.fleet.stations["roof"]})
-    Keeper(store, keep_days=30).save(bench.fleet, changes)
+    Snapshots(store, keep_days=30).save(bench.fleet, changes)
     return bench
 
 
 def test_a_store_that_fails_at_the_start_is_restored_from_before_it_is_written(tmp_path, monkeypatch):
     store = Store(tmp_path)
     forecast = saved_days(store).published("forecast")[-1]
-    keeper, bench = Keeper(store, keep_days=30), Bench()
+    keeper, bench = Snapshots(store, keep_days=30), Bench()
     bench.fleet = Fleet(bench.fleet.plan, keeper.recall)
     with monkeypatch.context() as failing:
         failing.setattr(store, "read", lambda *_: None)
@@ -80,7 +80,7 @@ def test_a_store_that_fails_at_the_start_is_restored_from_before_it_is_written(t
 def test_the_time_that_the_daemon_was_down_counts_as_silence_once_the_clock_is_trusted(tmp_path):
     store, bench = Store(tmp_path), Bench()
     saved_days(store, days=1)
-    Keeper(store, keep_days=30).restore(bench.fleet)
+    Snapshots(store, keep_days=30).restore(bench.fleet)
     assert bench.faults() == []
     bench.fleet.reckon_absence(MIDNIGHT + 2 * DAY)
     assert bench.faults() == ["silent"]
@@ -89,12 +89,12 @@ def test_the_time_that_the_daemon_was_down_counts_as_silence_once_the_clock_is_t
 def test_a_backlog_is_saved_without_waiting_for_its_turn(tmp_path):
     bench, store = Bench(), Store(tmp_path)
     bench.fill(MIDNIGHT, hours=1)
-    Keeper(store, keep_days=30).save(bench.fleet, Changes(heard={bench.fleet.stations["roof"]}))
+    Snapshots(store, keep_days=30).save(bench.fleet, Changes(heard={bench.fleet.stations["roof"]}))
     assert store.read("SELECT station FROM stations") == [("roof",)]
 
 
 def test_history_is_pruned_by_count_and_never_by_a_wrong_clock(tmp_path):
-    keeper = Keeper(Store(tmp_path), keep_days=30)
+    keeper = Snapshots(Store(tmp_path), keep_days=30)
     save_hours(keeper, range(0, 40 * DAY, HOUR))
     save_hours(keeper, [20_000 * DAY])
     starts = [start for start, _ in stored_hours(tmp_path, "roof")]
@@ -102,10 +102,10 @@ def test_history_is_pruned_by_count_and_never_by_a_wrong_clock(tmp_path):
 
 
 def test_hours_that_could_not_be_saved_are_saved_later(tmp_path, monkeypatch):
-    monkeypatch.setattr("edgeaq.daemon.store.RETRY_AFTER", 0)
+    monkeypatch.setattr("edgeaq.storage.store.RETRY_AFTER", 0)
     (tmp_path / "state").write_text("a file where the folder should be")
     store = Store(tmp_path / "state")
-    keeper = Keeper(store, keep_days=30)
+    keeper = Snapshots(store, keep_days=30)
     save_hours(keeper, [0])
     assert flags_of(store.faults) == ["store_failing"]
     (tmp_path / "state").unlink()
@@ -115,12 +115,12 @@ def test_hours_that_could_not_be_saved_are_saved_later(tmp_path, monkeypatch):
 
 def test_the_spool_keeps_what_is_unanswered_across_a_restart(tmp_path):
     store = Store(tmp_path)
-    spool = Spool(store, capacity=3)
+    spool = DiskQueue(store, capacity=3)
     assert spool.append([Message("t", bytes([number])) for number in range(5)]) == 2
     _, (second, _) = spool.take(2)
     spool.settle(first_unanswered=second)
     store.close()
-    assert [message.payload for _, message in Spool(Store(tmp_path), 3).take(9)] == [b"\3", b"\4"]
+    assert [message.payload for _, message in DiskQueue(Store(tmp_path), 3).take(9)] == [b"\3", b"\4"]
 
 
 def test_a_newer_store_and_a_second_daemon_are_refused(tmp_path):

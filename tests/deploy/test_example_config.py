@@ -1,6 +1,6 @@
 import re
 
-from edgeaq.daemon.config_file import load_config
+from edgeaq.config.file import load_config
 from tests.deploy.shipped import DEPLOY, SYSTEMD
 
 EXAMPLE = DEPLOY / "edgeaq.toml"

@@ -9,10 +9,10 @@ import time
 import pytest
 
 from edgeaq.cli import main
-from edgeaq.daemon.config import Broker
-from edgeaq.daemon.listening import Visit
+from edgeaq.config.sections import Broker
 from edgeaq.errors import UserError
 from edgeaq.formats import FORMATS, Decoder
+from edgeaq.mqtt.session import Session
 from tests.deploy.shipped import DEPLOY
 from tests.processes import Peer, stamp, write_config
 
@@ -38,9 +38,9 @@ def config(broker, tmp_path):
 
 
 @pytest.fixture
-def visit(broker, tmp_path):
+def session(broker, tmp_path):
     """Over MQTT 5, which tells of a refused message."""
-    return lambda user: Visit(
+    return lambda user: Session(
         Broker(url=broker.url, protocol="5", username=user, password_file=tmp_path / "password")
     )
 
@@ -63,11 +63,11 @@ def test_a_reading_reaches_the_subscriber_and_the_sensor_hears_nothing(broker, c
 
 
 def test_nobody_gets_in_without_a_login(broker):
-    with pytest.raises(UserError, match="refused the login"), Visit(Broker(url=broker.url)):
+    with pytest.raises(UserError, match="refused the login"), Session(Broker(url=broker.url)):
         pass
 
 
-def test_each_topic_has_only_its_own_writers(visit):
+def test_each_topic_has_only_its_own_writers(session):
     writers = {
         "sensors/roof": {"sensor"},
         "reference/roof": {"monitor"},
@@ -79,7 +79,7 @@ def test_each_topic_has_only_its_own_writers(visit):
     }
 
     def may_write(user, topic):
-        with visit(user) as visitor:
+        with session(user) as visitor:
             try:
                 visitor.publish(topic, b"{}")
             except UserError:
@@ -89,14 +89,14 @@ def test_each_topic_has_only_its_own_writers(visit):
     assert {topic: {user for user in USERS if may_write(user, topic)} for topic in writers} == writers
 
 
-def test_the_daemon_hears_every_local_format_a_monitor_and_home_assistant(broker, visit):
+def test_the_daemon_hears_every_local_format_a_monitor_and_home_assistant(broker, session):
     filters = [topic for name in FORMATS if name != "tts" for topic in Decoder(name).subscriptions]
     senders = {re.sub("[+#]", "roof", topic): "sensor" for topic in filters}
     senders |= {"reference/roof": "monitor", "homeassistant/status": "subscriber"}
     for topic, user in senders.items():
-        with visit(user) as sender:
+        with session(user) as sender:
             sender.publish(topic, b"{}", retain=True)
-    with visit("edgeaq") as daemon:
+    with session("edgeaq") as daemon:
         assert {message.topic for message in daemon.retained(["#"])} == senders.keys()
 
 

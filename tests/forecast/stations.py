@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from edgeaq.cli import main
-from edgeaq.history import History
 from edgeaq.quantities import WEATHER
+from edgeaq.readings.history import History
 from edgeaq.scales import SCALES
 from trainer.simulation import simulate
 from trainer.tables import Table, write_csv

@@ -4,7 +4,7 @@ from scipy.optimize import approx_fprime
 from scipy.stats import norm
 from sklearn.utils.estimator_checks import check_estimator
 
-from edgeaq.model import Card, Model
+from edgeaq.models.model import Card, Model
 from tests.test_export import card_for
 from trainer.estimators.distribution import BFGSBPRegressor, Objective, crps
 from trainer.estimators.learning import Lesson

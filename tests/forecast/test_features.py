@@ -5,7 +5,7 @@ from edgeaq.forecast.features import NAMES, feature_rows
 from edgeaq.forecast.model import INPUTS
 from edgeaq.forecast.outlook import NO_OUTLOOK
 from edgeaq.forecast.prediction import LogNormal, logged
-from edgeaq.history import COLUMNS, KEPT_HOURS
+from edgeaq.readings.history import COLUMNS, KEPT_HOURS
 from edgeaq.scales import SCALES
 from tests.forecast.stations import ZONE, at, history_of, simulated, table
 from trainer.forecast.study import prepare

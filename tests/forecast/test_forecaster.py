@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from edgeaq.errors import UserError
 from edgeaq.forecast import Forecaster, ForecastMessage, ForecastState, Outlook
-from edgeaq.history import History
+from edgeaq.readings.history import History
 from edgeaq.scales import SCALES
 from edgeaq.times import DAY, HOUR
 from tests.forecast.stations import SCALE, ZONE, at, history_of, simulated

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.naive_bayes import GaussianNB
 
-from edgeaq.calibration import load_calibration
+from edgeaq.calibration.methods import load_calibration
 from edgeaq.cli import main
 from edgeaq.errors import UserError
 from edgeaq.forecast import Forecaster, ForecastModel
@@ -28,11 +28,11 @@ from tests.forecast.stations import (
 )
 from trainer import metrics
 from trainer.forecast.evaluation import MODEL, held_out
-from trainer.forecast.history import kept_hours
 from trainer.forecast.methods import DEFAULT, METHODS, Method
-from trainer.forecast.replay import replay
 from trainer.forecast.study import prepare
 from trainer.forecast.training import train_forecast
+from trainer.offline.forecasting import replay
+from trainer.offline.history import kept_hours
 
 EVENING = at("2026-04-20 20:00")
 

@@ -1,7 +1,7 @@
 import pytest
 
 from edgeaq.cli import main
-from edgeaq.daemon.config_file import load_config
+from edgeaq.config.file import load_config
 from edgeaq.formats import FORMATS
 from edgeaq.formats.recognition import Source, recognise
 from tests.formats.samples import SAMPLES, encoded

@@ -1,6 +1,6 @@
-from edgeaq.calibration import load_calibration
+from edgeaq.calibration.methods import load_calibration
 from edgeaq.cli import main
-from edgeaq.daemon.archive import stored_hours
+from edgeaq.storage.archive import stored_hours
 from tests.processes import Peer, eventually, write_config
 from tests.retraining.conftest import colocation
 from trainer.metrics import rmse

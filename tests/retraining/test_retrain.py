@@ -5,19 +5,19 @@ import pandas as pd
 import pytest
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-from edgeaq.calibration import load_calibration
+from edgeaq.calibration.methods import load_calibration
 from edgeaq.cli import main
-from edgeaq.daemon.config import Source
-from edgeaq.daemon.keeper import SAVE_HOUR, SAVE_REFERENCE, SAVE_STATION
-from edgeaq.daemon.store import Store
+from edgeaq.config.sections import Source
 from edgeaq.errors import UserError
 from edgeaq.forecast import load_forecast
+from edgeaq.storage.snapshots import SAVE_HOUR, SAVE_REFERENCE, SAVE_STATION
+from edgeaq.storage.store import Store
 from tests.retraining.conftest import END, colocation, model_of, save
 from trainer.forecast.study import prepare
 from trainer.forecast.training import train_forecast
 from trainer.retraining import running
-from trainer.retraining.contest import Trial
 from trainer.retraining.deployment import install
+from trainer.retraining.trial import Trial
 from trainer.simulation import ZONE, simulate
 from trainer.tables import Table
 

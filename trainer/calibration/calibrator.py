@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from edgeaq.calibration import FALLBACK, OUTSIDE
-from edgeaq.features import MEASURED
+from edgeaq.calibration.features import MEASURED
+from edgeaq.calibration.methods import FALLBACK, OUTSIDE
 from trainer.graph import Tensor, converter
 
 RANGE_MARGIN = 0.02  # of an input's range: a value so little beyond it is not worth a flag

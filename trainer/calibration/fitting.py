@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
-from edgeaq.features import DERIVED, MEASURED
+from edgeaq.calibration.features import DERIVED, MEASURED
 from edgeaq.times import DAY
 from trainer.calibration.calibrator import Calibrator, Fit, Interval, fill
 from trainer.calibration.methods import METHODS, Method

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
-from edgeaq.features import DERIVED, MEASURED
+from edgeaq.calibration.features import DERIVED, MEASURED
 from trainer.estimators.bp import BPRegressor, GABPRegressor
 from trainer.estimators.gated import GatedGABPRegressor
 from trainer.graph import Tensor

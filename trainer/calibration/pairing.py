@@ -8,14 +8,14 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from edgeaq.alignment import Alignment, align, correlation
+from edgeaq.calibration.alignment import Alignment, align, correlation
+from edgeaq.calibration.features import FEATURES, Recent, feature_row
 from edgeaq.errors import UserError
-from edgeaq.features import FEATURES, Recent, feature_row
-from edgeaq.means import Hour
 from edgeaq.quantities import QUANTITIES, Basis
+from edgeaq.readings.means import Hour
 from edgeaq.times import HOUR, iso, parse_zone
-from trainer.reference import reference_columns, reference_hours
-from trainer.streaming import screened_hours
+from trainer.offline.reference import reference_columns, reference_hours
+from trainer.offline.streaming import screened_hours
 from trainer.tables import Table
 
 FEWEST_HOURS = 120

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from msgspec import to_builtins
 
-from edgeaq.calibration import CalibrationCard
+from edgeaq.calibration.methods import CalibrationCard
 from edgeaq.quantities import QUANTITIES
 from edgeaq.times import HOUR
 from trainer.calibration.fitting import Choice, unusable_inputs

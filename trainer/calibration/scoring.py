@@ -6,7 +6,7 @@ from math import isfinite
 import numpy as np
 import pandas as pd
 
-from edgeaq.calibration import Epa
+from edgeaq.calibration.methods import Epa
 from edgeaq.quantities import QUANTITIES
 from trainer import metrics
 from trainer.calibration.fitting import Choice, fit_method, without_climate

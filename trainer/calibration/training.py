@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeaq.calibration import CalibrationCard
-from edgeaq.features import unit_of
-from edgeaq.model import Input
+from edgeaq.calibration.features import unit_of
+from edgeaq.calibration.methods import CalibrationCard
+from edgeaq.models.model import Input
 from edgeaq.times import HOUR, iso
 from trainer.calibration.fitting import choose, without_climate
 from trainer.calibration.methods import candidates_for

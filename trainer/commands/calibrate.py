@@ -8,10 +8,10 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from edgeaq.calibration import Trained, load_calibration
+from edgeaq.calibration.methods import Trained, load_calibration
 from edgeaq.times import parse_duration
-from trainer.calibrating import calibrate_table
 from trainer.commands.colocation import add_colocation_options, read_reference, with_basis
+from trainer.offline.calibrating import calibrate_table
 from trainer.tables import TableOptions, read_table, write_csv
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from edgeaq.errors import UserError
 from edgeaq.scales import SCALES
 from trainer.commands.colocation import add_colocation_options, read_reference, with_basis
+from trainer.demo.playback import show
 from trainer.demo.preparing import prepare_demo, save_simulation, simulated_tables
-from trainer.demo.showing import show
 from trainer.tables import TableOptions, read_table
 
 log = logging.getLogger(__name__)

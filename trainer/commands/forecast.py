@@ -13,13 +13,13 @@ from dataclasses import replace
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from edgeaq.calibration import load_calibration
+from edgeaq.calibration.methods import load_calibration
 from edgeaq.errors import UserError
 from edgeaq.forecast import ForecastMessage, load_forecast
 from edgeaq.forecast.days import MIDNIGHT
 from edgeaq.forecast.model import LEVELS
-from trainer.forecast.history import kept_hours
-from trainer.forecast.replay import replay
+from trainer.offline.forecasting import replay
+from trainer.offline.history import kept_hours
 from trainer.tables import TableOptions, add_table_options, read_outlook, read_table
 
 COLUMNS = (

@@ -15,7 +15,7 @@ from contextlib import contextmanager
 import joblib
 
 from edgeaq.commands.options import add_config_option
-from edgeaq.daemon.config_file import load_config
+from edgeaq.config.file import load_config
 from edgeaq.errors import UserError
 from trainer.report import Grid
 from trainer.retraining.jobs import plan

@@ -9,7 +9,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from edgeaq.calibration import load_calibration
+from edgeaq.calibration.methods import load_calibration
 from edgeaq.forecast import ISSUE_HOUR
 from edgeaq.scales import SCALES
 from trainer.commands.forecast import add_history_arguments

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from edgeaq.calibration import Calibration
+from edgeaq.calibration.methods import Calibration
 from edgeaq.errors import UserError
 from edgeaq.forecast.days import (
     DAY_INPUTS,
@@ -25,11 +25,11 @@ from edgeaq.forecast.features import MOST_RAIN, feature_rows, span_means
 from edgeaq.forecast.forecaster import ISSUE_HOUR
 from edgeaq.forecast.outlook import LEADS, RECENT_HOURS
 from edgeaq.forecast.prediction import Grade
-from edgeaq.history import COLUMNS, KEPT_HOURS
 from edgeaq.quantities import POLLUTANTS, QUANTITIES, WEATHER
+from edgeaq.readings.history import COLUMNS, KEPT_HOURS
 from edgeaq.scales import SCALES, Scale
 from edgeaq.times import HOUR, local_date, parse_zone
-from trainer.forecast.history import kept_hours, on_grid, weather_hours
+from trainer.offline.history import kept_hours, on_grid, weather_hours
 from trainer.tables import Table
 
 LEAST_DAYS = 60  # with fewer, a model does no better than the daemon's baseline

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from edgeaq.calibration import CalibrationCard
-from edgeaq.daemon.archive import stored_hours
-from edgeaq.daemon.config import model_path
+from edgeaq.calibration.methods import CalibrationCard
+from edgeaq.config.sections import model_path
 from edgeaq.errors import UserError
-from edgeaq.history import usable_means
-from edgeaq.means import Hour
-from edgeaq.model import Card, Model
+from edgeaq.models.model import Card, Model
 from edgeaq.quantities import Values
+from edgeaq.readings.history import usable_means
+from edgeaq.readings.means import Hour
+from edgeaq.storage.archive import stored_hours
 from trainer.commands.colocation import with_basis
 from trainer.export import check_output
 from trainer.retraining.jobs import JobSection, Plan

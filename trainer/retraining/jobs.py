@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
-from edgeaq.daemon.archive import served_stations
-from edgeaq.daemon.config import STATION, Config, Section, Source, model_path
-from edgeaq.daemon.config_file import validate
-from edgeaq.daemon.config_values import EPA, ONE_OR_SEVERAL, LocalPath, within
-from edgeaq.daemon.store import FILE_NAME
+from edgeaq.config.file import validate
+from edgeaq.config.sections import STATION, Config, Source, model_path
+from edgeaq.config.values import EPA, ONE_OR_SEVERAL, LocalPath, Section, within
 from edgeaq.errors import UserError
+from edgeaq.storage.archive import served_stations
+from edgeaq.storage.store import FILE_NAME
 from trainer.commands.colocation import add_colocation_options
 
 Paths = Annotated[tuple[LocalPath, ...], ONE_OR_SEVERAL]

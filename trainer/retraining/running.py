@@ -11,10 +11,10 @@ from joblib import Parallel, delayed
 
 from edgeaq.errors import UserError
 from trainer.report import Section
-from trainer.retraining.contest import Trial, challenge
 from trainer.retraining.deployment import REJECTED, install, with_ending
 from trainer.retraining.entries import Entry, TooEarly, gather
 from trainer.retraining.jobs import JobSection, Plan
+from trainer.retraining.trial import Trial, challenge
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,128 @@
+"""Turns a sensor's raw value into an estimate of what a reference monitor would show."""
+
+from math import isnan, nan
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from edgeaq.calibration.epa import correct_atmospheric, correct_cf1
+from edgeaq.calibration.features import FEATURES, Recent, feature_row
+from edgeaq.errors import UserError
+from edgeaq.models.model import Card, Model
+from edgeaq.quantities import POLLUTANTS, Basis, Values
+
+REASONS = {
+    "uncalibrated": "no calibration applies, so the value is the sensor's own",
+    "wrong_basis": "the model was trained on the other PM basis (CF=1 or atmospheric) and is not used",
+    "basis_unstated": "the calibration needs a PM basis (CF=1 or atmospheric), and the source states none",
+    "fallback": "an input of the calibration is missing or stale, so the value is less sure",
+    "outside_training": "an input lies outside the range that training saw",
+    "following": "the value is corrected by the recent hours of a reference monitor",
+}
+TYPICAL_HUMIDITY = 50.0
+
+FALLBACK, OUTSIDE = 1, 2
+_FLAGS: dict[float, tuple[str, ...]] = {
+    0: (),
+    FALLBACK: ("fallback",),
+    OUTSIDE: ("outside_training",),
+    FALLBACK + OUTSIDE: ("fallback", "outside_training"),
+}
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float | None  # low and high bound a 90% interval, sized on hourly means
+    high: float | None
+    flags: tuple[str, ...]
+
+
+class Calibration(Protocol):
+    """A way to calibrate one quantity. It holds no station's state, so one serves a whole fleet."""
+
+    name: str
+    target: str
+    basis: Basis | None  # the only PM basis that it may be given, if there is one
+
+    def row(self, inputs: Values, basis: Basis | None, recent: Recent) -> list[float]:
+        """What `estimate` needs to know of one reading. `inputs` holds the target at least."""
+
+    def estimate(self, rows: list[list[float]]) -> list[Estimate]: ...
+
+
+class Uncalibrated:
+    """Passes raw PM2.5 on, and says so."""
+
+    name = "none"
+    target = "pm25"
+    basis: Basis | None = None
+
+    def row(self, inputs: Values, basis: Basis | None, recent: Recent) -> list[float]:
+        return [inputs["pm25"]]
+
+    def estimate(self, rows: list[list[float]]) -> list[Estimate]:
+        return [Estimate(max(pm25, 0.0), None, None, ("uncalibrated",)) for (pm25,) in rows]
+
+
+UNCALIBRATED = Uncalibrated()
+
+
+def model_name(calibration: Calibration, flags: list[str]) -> str | None:
+    """What calibrated a reading with these flags, if anything did."""
+    return None if calibration is UNCALIBRATED or "uncalibrated" in flags else calibration.name
+
+
+class Epa:
+    """The EPA's equation for the reading's own PM basis. With no basis there is no right one."""
+
+    name = "epa"
+    target = "pm25"
+    basis: Basis | None = None
+
+    def row(self, inputs: Values, basis: Basis | None, recent: Recent) -> list[float]:
+        return [inputs["pm25"], inputs.get("humidity", nan), nan if basis is None else basis == "cf1"]
+
+    def estimate(self, rows: list[list[float]]) -> list[Estimate]:
+        return [self._estimate(*row) for row in rows]
+
+    @staticmethod
+    def _estimate(pm25: float, humidity: float, is_cf1: float) -> Estimate:
+        if isnan(is_cf1):
+            return Estimate(max(pm25, 0.0), None, None, ("basis_unstated", "uncalibrated"))
+        flags = ("fallback",) if isnan(humidity) else ()
+        correct = correct_cf1 if is_cf1 else correct_atmospheric
+        return Estimate(max(correct(pm25, TYPICAL_HUMIDITY if flags else humidity), 0.0), None, None, flags)
+
+
+class CalibrationCard(Card, kw_only=True):
+    """Its graph gives the value, the interval's two ends, and then a sum of FALLBACK and OUTSIDE."""
+
+    kind: str = "calibration"
+    target: str
+
+
+class Trained:
+    """A model from `edgeaq train calibration`."""
+
+    def __init__(self, model: Model[CalibrationCard]) -> None:
+        self.card = card = model.card
+        self.name, self.target, self.basis = model.name, card.target, card.basis
+        names = [column.name for column in card.inputs]
+        if card.target not in POLLUTANTS or not set(names) <= set(FEATURES):
+            raise UserError(f"the model {model.name} has a target or inputs that this edgeaq does not know")
+        if model.run([[column.low for column in card.inputs]]).shape != (1, 4):
+            raise UserError(f"the graph of the model {model.name} is not that of a calibration")
+        self._columns = [FEATURES.index(name) for name in names]
+        self._run = model.run
+
+    def row(self, inputs: Values, basis: Basis | None, recent: Recent) -> list[float]:
+        features = feature_row(self.target, inputs, recent)
+        return [features[column] for column in self._columns]
+
+    def estimate(self, rows: list[list[float]]) -> list[Estimate]:
+        table = self._run(rows).tolist()
+        return [Estimate(value, low, high, _FLAGS[code]) for value, low, high, code in table]
+
+
+def load_calibration(spec: str | Path) -> Calibration:
+    """The built-in `epa`, or the model in a file."""
+    return Epa() if spec == "epa" else Trained(Model.load(Path(spec), CalibrationCard))

@@ -1,0 +1,1 @@
+"""The TOML config file and the model files that it names."""

@@ -1,0 +1,108 @@
+"""The kinds of value in a config, with the checks that pydantic runs on them."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+from urllib.parse import urlsplit
+
+from edgeaq.messages.topics import MAX_NAME_LENGTH
+from edgeaq.scales import SCALES
+from edgeaq.times import parse_duration, parse_zone
+
+EPA = "epa"
+PORTS = {"mqtt": 1883, "mqtts": 8883}
+
+
+class Section:
+    __pydantic_config__: ClassVar = {"extra": "forbid", "coerce_numbers_to_str": True}
+
+
+@dataclass(frozen=True)
+class Check:
+    """An annotation that pydantic runs as a validator, and that can be declared without importing it."""
+
+    function: Callable[..., Any]
+    mode: str = "after"  # or "before" the value has been given its type
+    takes_folder: bool = False  # the config's, as a second argument
+
+    def __get_pydantic_core_schema__(self, kind: Any, handler: Callable[[Any], Any]) -> Any:
+        from pydantic_core import core_schema
+
+        def run(value: Any, info: Any) -> Any:
+            return self.function(value, info.context) if self.takes_folder else self.function(value)
+
+        return getattr(core_schema, f"with_info_{self.mode}_validator_function")(run, handler(kind))
+
+
+def within(low: float, high: float = inf) -> Check:
+    def check(number: float) -> float:
+        if not low <= number <= high:
+            raise ValueError(f"must be at least {low}" if high == inf else f"must be from {low} to {high}")
+        return number
+
+    return Check(check)
+
+
+def _beside_config(path: Path, folder: Path) -> Path:
+    return folder / os.path.expanduser(path)  # noqa: PTH111  (Path's own raises for an unknown user)
+
+
+def _model_path(spec: str, folder: Path) -> str:
+    return EPA if spec.lower() == EPA else str(_beside_config(Path(spec), folder))
+
+
+def _credential(path: Path, folder: Path) -> Path:
+    """systemd hands a service its copy of a root-only file. Only beside the config is a name unique."""
+    credentials = os.environ.get("CREDENTIALS_DIRECTORY")
+    if credentials and path.parent == folder and Path(credentials, path.name).exists():
+        return Path(credentials, path.name)
+    return path
+
+
+def _seconds(duration: object) -> float:
+    return inf if duration == "unlimited" else parse_duration(str(duration))
+
+
+def _plain_topic(topic: str) -> str:
+    if not 0 < len(topic) <= 256 or not topic.isprintable() or set(topic) & set("+#{}") or topic[0] == "$":
+        raise ValueError("must be one plain topic, with no wildcard")
+    return topic
+
+
+def _name(name: str) -> str:
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise ValueError(f"must have 1 to {MAX_NAME_LENGTH} characters")
+    return name
+
+
+def _scale(scale: str) -> str:
+    if scale.lower() not in SCALES:
+        raise ValueError(f"must be one of {', '.join(SCALES)}")
+    return scale.lower()
+
+
+def _broker_url(url: str) -> str:
+    if "@" in url:
+        raise ValueError("must hold no login, since it is logged: use username and password_file")
+    parts = urlsplit(url)
+    if parts.scheme not in PORTS or not parts.hostname or parts.port == 0 or parts.path.strip("/"):
+        raise ValueError("must look like mqtt://host:1883, or mqtts://host:8883 for TLS")
+    return url
+
+
+ONE_OR_SEVERAL = Check(lambda given: [given] if isinstance(given, str) else given, "before")
+
+BrokerUrl = Annotated[str, Check(_broker_url)]
+Latitude = Annotated[float, within(-90, 90)]
+Longitude = Annotated[float, within(-180, 180)]
+LocalPath = Annotated[Path, Check(_beside_config, takes_folder=True)]
+ModelPath = Annotated[str, Check(_model_path, takes_folder=True)]
+Name = Annotated[str, Check(_name)]
+ScaleName = Annotated[str, Check(_scale)]
+Seconds = Annotated[float, Check(_seconds, "before")]
+SecretPath = Annotated[LocalPath, Check(_credential, takes_folder=True)]
+Topic = Annotated[str, Check(_plain_topic)]
+ZoneName = Annotated[str, Check(lambda name: parse_zone(name).key)]

@@ -1,0 +1,1 @@
+"""The MQTT topics and JSON payloads of the core's inputs and events."""

@@ -1,0 +1,1 @@
+"""The ONNX model file, its card, and running it."""

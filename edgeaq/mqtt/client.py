@@ -1,0 +1,48 @@
+"""A paho client with a broker's login and TLS settings."""
+
+import ssl
+
+from paho.mqtt.client import Client, MQTTv5, MQTTv311
+from paho.mqtt.enums import CallbackAPIVersion
+
+from edgeaq.config.sections import Broker
+from edgeaq.errors import UserError
+
+KEEPALIVE = 30
+
+
+def new_client(broker: Broker, client_id: str = "", persistent: bool = False) -> Client:
+    """An unconnected client. A persistent one acknowledges nothing until it is told to."""
+    client = Client(
+        CallbackAPIVersion.VERSION2,
+        client_id,
+        clean_session=None if broker.speaks_v5 else not persistent,
+        protocol=MQTTv5 if broker.speaks_v5 else MQTTv311,
+        reconnect_on_failure=False,
+        manual_ack=persistent,
+    )
+    if broker.username:
+        client.username_pw_set(broker.username, _password(broker))
+    if broker.uses_tls:
+        client.tls_set_context(_tls_context(broker))
+    return client
+
+
+def _password(broker: Broker) -> str | None:
+    try:
+        return broker.password_file.read_text("utf-8-sig").rstrip("\r\n") if broker.password_file else None
+    except OSError as error:
+        raise UserError(f"cannot read password_file {broker.password_file}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UserError(f"password_file {broker.password_file} is not UTF-8 text") from None
+
+
+def _tls_context(broker: Broker) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=broker.ca_file)
+        if broker.cert_file:
+            context.load_cert_chain(broker.cert_file, broker.key_file, password="")  # never prompt
+    except OSError as error:
+        files = ", ".join(str(path) for path in (broker.ca_file, broker.cert_file, broker.key_file) if path)
+        raise UserError(f"cannot use the TLS files {files}: {error}") from None
+    return context

@@ -1,0 +1,62 @@
+"""The daemon's connections to all its brokers, and the one place where it waits."""
+
+import hashlib
+import select
+import signal
+import socket
+from collections.abc import Iterator
+
+from edgeaq.config.sections import Broker, Config
+from edgeaq.messages.health import StatusMessage
+from edgeaq.messages.message import retained
+from edgeaq.mqtt.link import Link
+
+
+class Links:
+    def __init__(self, config: Config) -> None:
+        self._woken, self._waker = socket.socketpair()  # a signal or a finished dial ends the wait
+        self._waker.setblocking(False)
+        signal.set_wakeup_fd(self._waker.fileno(), warn_on_full_buffer=False)
+        self._by_broker: dict[Broker, Link] = {}
+        self.adopt(config)
+        self.output = self._by_broker[config.broker]
+
+    def __iter__(self) -> Iterator[Link]:
+        return iter(self._by_broker.values())
+
+    def adopt(self, config: Config) -> None:
+        """Keep the links that the config still wants, and make or close the rest."""
+        links = {
+            broker: self._by_broker.get(broker) or self._new(config, broker) for broker in config.brokers
+        }
+        for broker in self._by_broker.keys() - links.keys():
+            self._by_broker[broker].close()
+        self._by_broker = links
+
+    def maintain(self) -> None:
+        for link in self:
+            link.maintain()
+
+    def wait(self, timeout: float) -> list[Link]:
+        """The links that have something to read, as soon as there is anything to do."""
+        links = [link for link in self if link.socket]
+        if any(link.has_buffered for link in links):
+            return links
+        reading = [self._woken, *(link.socket for link in links)]
+        ready = select.select(reading, [link.socket for link in links if link.wants_write], [], timeout)[0]
+        if self._woken in ready:
+            self._woken.recv(4096)
+            self.maintain()
+        return [link for link in links if link.socket in ready]
+
+    def _new(self, config: Config, broker: Broker) -> Link:
+        client_id = f"edgeaq-{config.topics.daemon}"
+        if broker == config.broker:
+            will = retained(config.topics.status, StatusMessage(state="offline", daemon=config.topics.daemon))
+            return Link(broker, client_id, self._wake, will)
+        # A second login at the same broker must not take over the first one's session.
+        login = repr((broker.url, broker.username, broker.protocol, broker.ca_file, broker.cert_file))
+        return Link(broker, f"{client_id}-{hashlib.sha256(login.encode()).hexdigest()[:4]}", self._wake, None)
+
+    def _wake(self) -> None:
+        self._waker.send(b"\0")

@@ -1,0 +1,18 @@
+"""Places on the globe."""
+
+from math import asin, cos, radians, sin, sqrt
+from typing import NamedTuple
+
+EARTH_RADIUS_KM = 6371.0
+
+
+class Place(NamedTuple):
+    latitude: float  # degrees north
+    longitude: float  # degrees east
+
+
+def distance_km(one: Place, other: Place) -> float:
+    """Return the great-circle distance, by the haversine formula."""
+    north, east = (radians(b - a) for a, b in zip(one, other, strict=True))
+    parallels = cos(radians(one.latitude)) * cos(radians(other.latitude))
+    return 2 * EARTH_RADIUS_KM * asin(min(1.0, sqrt(sin(north / 2) ** 2 + parallels * sin(east / 2) ** 2)))

@@ -1,0 +1,1 @@
+"""The weather and monitor services that are reached over HTTP."""

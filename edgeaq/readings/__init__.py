@@ -1,0 +1,1 @@
+"""When a reading was made, which of its values to trust, and the hourly means of them."""

@@ -1,0 +1,1 @@
+"""What edgeaq keeps on disk, in declared and versioned formats."""

@@ -1,0 +1,191 @@
+"""Fits a challenger to the data before a trial, and sets it against the deployed model on the trial."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+from scipy.stats import sem
+
+from edgeaq.calibration.methods import CalibrationCard, Trained
+from edgeaq.errors import UserError
+from edgeaq.forecast import ISSUE_HOUR, ForecastModel
+from edgeaq.forecast.days import MIDNIGHT
+from edgeaq.models.model import Card, Model
+from edgeaq.readings.history import KEPT_HOURS
+from edgeaq.times import DAY, HOUR, local_date, local_time, parse_zone
+from trainer.calibration.methods import CANDIDATES, METHODS
+from trainer.calibration.pairing import FEWEST_HOURS, pair_hours
+from trainer.calibration.training import train_calibration
+from trainer.forecast.methods import METHODS as FORECAST_METHODS
+from trainer.forecast.study import LEAST_DAYS, Study, prepare
+from trainer.forecast.training import train_forecast
+from trainer.metrics import rmse, rps
+from trainer.offline.forecasting import replay
+from trainer.offline.history import Hours, kept_hours
+from trainer.report import Report
+from trainer.retraining.entries import Entry, TooEarly
+from trainer.tables import Table
+
+CALIBRATION_TRIAL_DAYS = 7
+FEWEST_TRIAL_HOURS = 48
+FORECAST_TRIAL_DAYS = 90  # a day gives one outcome, not 24
+FEWEST_TRIAL_DAYS = 30
+MARGIN = 0.05  # the share by which a challenger's error must be lower
+STANDARD_ERRORS = 1.3  # of the mean daily gain. A gain that comes of one day alone reaches 1
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Both models' errors on days that neither was fitted to."""
+
+    measure: str
+    deployed: float
+    challenger: float
+    gains: list[float]  # for each day, by how much the challenger's loss was lower
+
+    @property
+    def days(self) -> int:
+        return len(self.gains)
+
+    @property
+    def days_won(self) -> int:
+        return sum(gain > 0 for gain in self.gains)
+
+    @property
+    def is_won(self) -> bool:
+        is_steady = self.days > 1 and np.mean(self.gains) > STANDARD_ERRORS * sem(self.gains)
+        return bool(is_steady and self.challenger < (1 - MARGIN) * self.deployed)
+
+
+@dataclass(frozen=True)
+class Challenge:
+    trial: Trial
+    content: bytes  # the very file that stood the trial
+    report: Report
+
+
+def challenge(entry: Entry) -> Challenge:
+    return _challenge_forecast(entry) if entry.kind == "forecast" else _challenge_calibration(entry)
+
+
+def _challenge_calibration(entry: Entry) -> Challenge:
+    deployed = Trained(Model(entry.deployed, CalibrationCard)) if entry.deployed else None
+    target = deployed.target if deployed else "pm25"
+    method = entry.job.method or (deployed.card.method if deployed else None)
+    _check_method(method, METHODS)
+    if method in CANDIDATES and not entry.job.method:
+        method = None  # validation chose it, and may choose again
+
+    _require_hours(_referenced_hours(entry, target), FEWEST_HOURS + FEWEST_TRIAL_HOURS, "beside a reference")
+    pairs = pair_hours(entry.tables, entry.companion, target)
+    starts = pairs.frame.index.unique()
+    _require_hours(len(starts), FEWEST_HOURS + FEWEST_TRIAL_HOURS, "beside a reference")
+    span = (entry.job.trial_days or CALIBRATION_TRIAL_DAYS) * DAY
+    # A short record is not all spent on the trial.
+    cut = max(starts[-1] + HOUR - span, starts[max(FEWEST_HOURS, len(starts) * 2 // 3)])
+    cut = max(cut, _seen_until(deployed.card) if deployed else 0)
+    later = pairs.frame[pairs.frame.index >= cut]
+    _require_hours(later.index.nunique(), FEWEST_TRIAL_HOURS, "that the deployed model has not seen")
+
+    training = train_calibration(
+        [_before(unit, cut) for unit in entry.tables if unit.frame.index[0].timestamp() < cut],
+        entry.companion,
+        target=target,
+        method=method,
+        seed=deployed.card.seed if deployed else 0,
+        shift_hours=pairs.alignment.shift // HOUR,
+    )
+    old = _estimates(deployed, later) if deployed else later[target].to_numpy()
+    new = _estimates(Trained(Model(training.content, CalibrationCard)), later)
+    truth = later["reference"].to_numpy()
+    gains = pd.Series((old - truth) ** 2 - (new - truth) ** 2).groupby((later.index - cut) // DAY).sum()
+    trial = Trial("RMSE", rmse(truth, old), rmse(truth, new), gains.tolist())
+    return Challenge(trial, training.content, training.report)
+
+
+def _referenced_hours(entry: Entry, target: str) -> int:
+    """At most so many: it tells a young station from files that do not belong together."""
+    name, counts = f"reference_{target}", []
+    for unit in entry.tables:
+        referenced = unit.frame if entry.companion else unit.frame.filter([name]).dropna(how="all")
+        counts.append(referenced.index.floor("h").nunique())
+    if entry.job.files and not entry.companion and not any(counts):
+        raise UserError(f"the files have no {name}: give the job the monitor's files as reference = [...]")
+    return max(counts)
+
+
+def _estimates(model: Trained, hours: pd.DataFrame) -> np.ndarray:
+    rows = hours[[column.name for column in model.card.inputs]].to_numpy().tolist()
+    return np.array([estimate.value for estimate in model.estimate(rows)])
+
+
+def _challenge_forecast(entry: Entry) -> Challenge:
+    deployed, (history,) = ForecastModel(entry.deployed or b""), entry.tables
+    card, zone = deployed.card, parse_zone(deployed.card.timezone)
+    method = entry.job.method or card.method
+    _check_method(method, FORECAST_METHODS)
+    hours = kept_hours(history, zone)
+    days = len({local_date(start, zone) for start in hours.means})
+    if days < LEAST_DAYS + 2 * FEWEST_TRIAL_DAYS:
+        raise TooEarly(f"{days} days of history; it takes {LEAST_DAYS + 2 * FEWEST_TRIAL_DAYS}")
+    span = timedelta(min(entry.job.trial_days or FORECAST_TRIAL_DAYS, days // 3))
+    first_day = max(local_date(hours.end - HOUR, zone) - span, local_date(_seen_until(card) + DAY - 1, zone))
+    cut = local_time(first_day, zone)
+
+    def study_of(table: Table) -> Study:
+        hour = ISSUE_HOUR if card.issue_hour == MIDNIGHT else card.issue_hour
+        return prepare(table, card.scale, card.grade, hour, entry.companion)
+
+    study = study_of(history)
+    outcomes = study.examples(card.issue_hour, [0], card.seed)
+    levels = {study.date(day): level for day, level in zip(outcomes.day, outcomes.level[:, 0], strict=True)}
+    needed = {start: means for start, means in hours.means.items() if start >= cut - KEPT_HOURS * HOUR}
+    recent, fewest = replace(hours, means=needed), min(FEWEST_TRIAL_DAYS, span.days)
+    old = _forecast_errors(deployed, recent, levels, first_day)
+    if old.index.get_level_values("date").nunique() < fewest:
+        raise TooEarly(f"it takes {fewest} graded days that the deployed model has not seen")
+
+    trained = train_forecast(study_of(_before(history, cut)), method, card.seed)
+    # Past outlooks are not kept, so the trial cannot see such a loss.
+    if lost := set(card.outlook) - set(trained.card.outlook):
+        raise UserError(
+            f"a new model would lose the outlook's {', '.join(sorted(lost))}: give the job weather"
+        )
+    new = _forecast_errors(ForecastModel(trained.content), recent, levels, first_day)
+    old, new = old.align(new, join="inner")
+    gains = (old - new).groupby("date").sum()
+    trial = Trial("RPS", old.mean(), new.mean(), gains.tolist())
+    return Challenge(trial, trained.content, trained.report)
+
+
+def _forecast_errors(
+    model: ForecastModel, hours: Hours, levels: dict[date, float], first_day: date
+) -> pd.Series:
+    """The ranked probability score of each forecast that the daemon would have issued, by date and lead."""
+    rows = []
+    for message in replay(model, hours):
+        for day in message["days"]:
+            when = date.fromisoformat(day["date"])
+            if when >= first_day and levels.get(when, np.nan) >= 1:
+                rows.append((when, day["lead"], rps([levels[when] - 1], np.array([day["probabilities"]]))))
+    return pd.DataFrame(rows, columns=["date", "lead", "error"]).set_index(["date", "lead"])["error"]
+
+
+def _seen_until(card: Card) -> int:
+    return int(datetime.fromisoformat(card.period[1]).timestamp())
+
+
+def _before(table: Table, cut: int) -> Table:
+    return replace(table, frame=table.frame[table.frame.index < pd.Timestamp(cut, unit="s", tz="UTC")])
+
+
+def _require_hours(hours: int, needed: int, kind: str) -> None:
+    if hours < needed:
+        raise TooEarly(f"{hours} hours {kind}; it takes {needed}")
+
+
+def _check_method(method: str | None, methods: Collection[str]) -> None:
+    if method is not None and method not in methods:
+        raise UserError(f"no method {method!r}: give the job one of {', '.join(methods)}")
