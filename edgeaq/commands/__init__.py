@@ -19,5 +19,9 @@ COMMANDS = {
     "decode": Command("edgeaq.commands.decode", "show how one message is read"),
     "aqi": Command("edgeaq.commands.aqi", "compute an air quality index"),
     "outlook": Command("edgeaq.commands.outlook", "fetch the weather outlook, or past weather"),
+    "monitors": Command("edgeaq.commands.monitors", "fetch the recent hours of the nearest public monitors"),
+    "web": Command("edgeaq.commands.web", "serve the dashboard, API and metrics, and deliver alerts"),
+    "alert": Command("edgeaq.commands.alert", "send a test alert"),
+    "mark": Command("edgeaq.commands.mark", "record a sensor's swap or move, or strike out a period"),
     "schema": Command("edgeaq.commands.schema", "print the JSON Schema of a published message"),
 }

@@ -11,6 +11,8 @@ from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
+from edgeaq.config.alerts import AlertSettings
+from edgeaq.config.monitors import MonitorSettings
 from edgeaq.config.values import (
     EPA,
     ONE_OR_SEVERAL,
@@ -30,8 +32,10 @@ from edgeaq.config.values import (
     ZoneName,
     within,
 )
+from edgeaq.config.web import WebSettings
 from edgeaq.formats import Decoder
 from edgeaq.messages.topics import Topics, escape
+from edgeaq.places import Place
 from edgeaq.quantities import Basis
 from edgeaq.readings.joining import MAX_AGE
 from edgeaq.times import HOUR
@@ -87,6 +91,15 @@ class Settings(Section):
     timezone: ZoneName | None = None
     trusted: tuple[Literal["pm10", "co", "no2", "so2", "o3"], ...] | None = None
     outlook_topic: Topic | None = None
+    latitude: Latitude | None = None
+    longitude: Longitude | None = None
+    indoor: bool | None = None
+
+    @property
+    def place(self) -> Place | None:
+        if self.latitude is None or self.longitude is None:
+            return None
+        return Place(self.latitude, self.longitude)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +107,7 @@ class StationSettings(Settings):
     reference_topic: Topic | None = None  # never a source's: a distant monitor would erase local pollution
     follow: bool = True  # false only stores the reference, for retraining
     ignore: bool = False
+    display_name: Name | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,6 +151,8 @@ class OutlookSettings(Section):
 class Config(Section):
     timezone: ZoneName
     scale: ScaleName
+    latitude: Latitude | None = None
+    longitude: Longitude | None = None
     state_dir: LocalPath = field(default_factory=default_state_dir)
     name: Name | None = None
     prefix: Topic = "edgeaq"
@@ -151,6 +167,9 @@ class Config(Section):
     source: list[Source]
     station: dict[Name, StationSettings] = field(default_factory=dict)
     outlook: OutlookSettings = field(default_factory=OutlookSettings)
+    monitors: MonitorSettings | None = None
+    web: WebSettings = field(default_factory=WebSettings)
+    alerts: AlertSettings | None = None
     retrain: dict[str, Any] = field(default_factory=dict)  # read by `edgeaq retrain` alone
 
     def __post_init__(self) -> None:
@@ -212,6 +231,9 @@ class Config(Section):
             "timezone": self.timezone,
             "trusted": (),
             "outlook_topic": self.outlook_topic,
+            "latitude": self.latitude,
+            "longitude": self.longitude,
+            "indoor": False,
         }
         for section in (source, self.station.get(station or "")):
             for key in fields(StationSettings):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 from urllib.parse import quote
 
-Kind = Literal["reading", "index", "forecast", "label", "health"]
+Kind = Literal["reading", "index", "forecast", "label", "health", "hourly", "alert", "now"]
 
 MAX_NAME_LENGTH = 64
 
@@ -38,9 +38,16 @@ class Topics:
     def every_status(self) -> str:
         return f"{self.prefix}/daemons/+/status"
 
+    def monitor(self, monitor: str) -> str:
+        return f"{self.prefix}/monitors/{escape(monitor)}"
+
+    @property
+    def every_monitor(self) -> str:
+        return f"{self.prefix}/monitors/+"
+
     def is_output(self, topic: str) -> bool:
         """Whether some daemon publishes on `topic`, which must then never be read as a sensor's."""
         if not topic.startswith(self.prefix):
             return False
-        ending = rf"/([^/]*/({'|'.join(get_args(Kind))})|daemons/.*)"
+        ending = rf"/([^/]*/({'|'.join(get_args(Kind))})|daemons/.*|monitors/.*)"
         return re.fullmatch(ending, topic[len(self.prefix) :]) is not None
