@@ -7,15 +7,18 @@ import argparse
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
+from typing import Any, NoReturn
 
 from edgeaq import __version__
 from edgeaq.commands import COMMANDS, Command
 from edgeaq.errors import UserError
 
+UNKNOWN_WORDS = "unrecognized arguments:"
 INSTALL_TRAINER = (
     'this command needs the trainer: in the edgeaq folder, run `pip install ".[train]"` or, '
     "on a device, `sudo deploy/install.sh --train`"
@@ -44,27 +47,37 @@ def main(words: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(words: list[str]) -> int:
-    commands = COMMANDS if words and words[0] in COMMANDS else COMMANDS | _plugged_in()
+    commands, problem = (COMMANDS, "") if words and words[0] in COMMANDS else _with_plugged_in()
     for length in (2, 1):
         name = " ".join(words[:length])
         if name in commands:
             module = _load(commands[name])
-            parser = _parser(f"edgeaq {name}", module.__doc__)
+            parser = _Parser(f"edgeaq {name}", module.__doc__)
             module.add_arguments(parser)
             return module.run(parser.parse_intermixed_args(words[length:])) or 0
     listing = "\n".join(f"  {name:19}{command.summary}" for name, command in commands.items())
-    parser = _parser("edgeaq", f"Calibrated PM2.5 and graded forecasts over MQTT.\n\ncommands:\n{listing}")
-    parser.usage = "edgeaq COMMAND [options]   (each command has --help)"
+    parser = _Parser("edgeaq", f"Calibrated PM2.5 and graded forecasts over MQTT.\n\ncommands:\n{listing}")
+    parser.usage, parser.epilog = "edgeaq COMMAND [options]   (each command has --help)", problem
     parser.add_argument("--version", action="version", version=__version__)
     parser.parse_known_args(words or ["--help"])
-    raise UserError(f"no command {' '.join(words[:2])!r}; the commands are: {', '.join(commands)}")
+    raise UserError(f"no command {words[0]!r}; {problem or 'the commands are: ' + ', '.join(commands)}")
 
 
-def _plugged_in() -> dict[str, Command]:
+def _with_plugged_in() -> tuple[dict[str, Command], str]:
+    """Return the device's commands with the trainer's, and why the latter are missing if they are."""
     from importlib.metadata import entry_points  # slow, and the device's own commands do without it
 
-    tables = (point.load() for point in entry_points(group="edgeaq.commands"))
-    return {name: command for table in tables for name, command in table.items()}
+    commands = dict(COMMANDS)
+    for point in entry_points(group="edgeaq.commands"):
+        try:
+            commands |= point.load()
+        except Exception as error:  # a stranger's package may fail in any way
+            package = point.module.partition(".")[0]
+            return commands, (
+                f"the training commands cannot be loaded ({error}). Another distribution's `{package}` "
+                "package is probably in the way: install edgeaq in a virtual environment of its own"
+            )
+    return commands, ""
 
 
 def _load(command: Command) -> ModuleType:
@@ -76,6 +89,15 @@ def _load(command: Command) -> ModuleType:
         raise UserError(f"{INSTALL_TRAINER} ({error})") from None
 
 
-def _parser(name: str, description: str | None) -> argparse.ArgumentParser:
-    formatter = argparse.RawDescriptionHelpFormatter
-    return argparse.ArgumentParser(name, description=description, formatter_class=formatter)
+class _Parser(argparse.ArgumentParser):
+    """Takes no abbreviations, since `--password` would pass for `--password-file` and show the secret."""
+
+    def __init__(self, name: str = "", description: str | None = None, **options: Any) -> None:
+        options = {"prog": name, "formatter_class": argparse.RawDescriptionHelpFormatter, **options}
+        super().__init__(description=description, allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        # The word after an unknown option may be a secret, so only the options are repeated.
+        if message.startswith(UNKNOWN_WORDS) and (options := re.findall(r"(?<= )--[a-z-]+", message)):
+            message = f"{UNKNOWN_WORDS} {options[0]}"
+        super().error(message)

@@ -13,7 +13,8 @@ from skl2onnx import convert_sklearn
 from skl2onnx.common.data_types import FloatTensorType
 
 from edgeaq.errors import UserError
-from edgeaq.models.model import CARD_KEY, Card, Model
+from edgeaq.models.card import CARD_KEY, Card
+from edgeaq.models.model import Model
 from trainer.graph import OPSET
 from trainer.report import Report
 

@@ -7,7 +7,8 @@ from typing import NamedTuple, Protocol
 from edgeaq.calibration.epa import correct_atmospheric, correct_cf1
 from edgeaq.calibration.features import FEATURES, Recent, feature_row
 from edgeaq.errors import UserError
-from edgeaq.models.model import Card, Model
+from edgeaq.models.card import Card
+from edgeaq.models.model import Model
 from edgeaq.quantities import POLLUTANTS, Basis, Values
 
 REASONS = {

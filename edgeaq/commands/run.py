@@ -5,7 +5,7 @@ import logging
 from argparse import ArgumentParser, Namespace
 
 from edgeaq.commands.options import add_config_option
-from edgeaq.config.child import ConfigChild
+from edgeaq.config.file import load_config
 from edgeaq.daemon.logs import RateLimit
 
 GC_THRESHOLD = 3000  # new objects; by default, every batch of readings would set off collections
@@ -17,11 +17,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     gc.set_threshold(GC_THRESHOLD)
-    loading = ConfigChild(args.config)
-    from edgeaq.daemon.service import Service  # slow, so the child works meanwhile
+    config = load_config(args.config)
+    from edgeaq.daemon.service import Service  # slow to import, so a bad config is refused first
 
     for handler in logging.getLogger().handlers:
         handler.addFilter(RateLimit())
-    service = Service(loading.result(), args.config)
+    service = Service(config, args.config)
     gc.freeze()  # what exists by now stays, and need not be searched for garbage again
     service.run()

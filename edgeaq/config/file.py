@@ -1,23 +1,26 @@
-"""Reads the TOML file and has pydantic check it. Paths in it are relative to its own folder."""
+"""Reads the config file, and explains its mistakes. Paths in it are relative to its own folder."""
 
-import sys
 import tomllib
+from collections.abc import Mapping
 from dataclasses import fields
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
-import msgspec
-from pydantic import TypeAdapter, ValidationError
-from pydantic_core import ErrorDetails
-
+from edgeaq.config.alerts import AlertSettings
+from edgeaq.config.monitors import MonitorSettings
+from edgeaq.config.reading import Mistake, Mistakes, read_value
 from edgeaq.config.sections import Broker, Config, OutlookSettings, Source, StationSettings
 from edgeaq.config.values import Section
+from edgeaq.config.web import WebSettings
 from edgeaq.errors import UserError
 
 AnySection = TypeVar("AnySection", bound=Section)
 
+TABLE_LISTS = ("source", "retrain.job", "web.poll")
 HOMES: dict[str, Any] = {
+    "under [alerts]": AlertSettings,
+    "under [web]": WebSettings,
+    "under [monitors]": MonitorSettings,
     "under [outlook]": OutlookSettings,
     "under [station.NAME]": StationSettings,
     "under [[source]]": Source,
@@ -39,38 +42,35 @@ def load_config(path: Path) -> Config:
         raise UserError(f"{path}: {error}") from None
 
 
-def validate(kind: type[AnySection], table: dict[str, Any], folder: Path, *under: str) -> AnySection:
-    """A section from its table, which stands `under` these keys."""
+def validate(kind: type[AnySection], table: Mapping[str, object], folder: Path, *under: str) -> AnySection:
+    """Return a section from its table, which stands `under` these keys in a config in `folder`."""
     try:
-        return TypeAdapter(kind).validate_python(table, context=folder)
-    except ValidationError as error:
-        raise UserError("; ".join(_explain(fault, under) for fault in error.errors())) from None
+        return read_value(kind, table, folder, under)
+    except Mistakes as mistakes:
+        raise UserError("; ".join(map(_explain, mistakes.found))) from None
 
 
-def _explain(fault: ErrorDetails, under: tuple[str, ...]) -> str:
-    """One fault with its key, and never its value, which may be a password."""
-    parts = (*under, *fault["loc"])
-    key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(".")
-    if fault["type"] == "missing":
-        return f"{key} is required"
-    if fault["type"] == "unexpected_keyword_argument":
-        return f"{key} is not a setting{_hint(str(parts[-1]))}"
-    if fault["type"] == "dataclass_type":
-        return f"{key} must be a table"
-    if fault["type"] in ("list_type", "tuple_type") and key in ("source", "retrain.job"):
-        return f"write [[{key}]], with double brackets"
-    return f"{key}: {fault['msg'].removeprefix('Value error, ')}".lstrip(": ")
+def _explain(mistake: Mistake) -> str:
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in mistake.key)
+    key = "".join(parts).lstrip(".")
+    match mistake.kind:
+        case "missing":
+            return f"{key} is required"
+        case "unknown":
+            return f"{key} is not a setting{_hint(str(mistake.key[-1]))}"
+        case "not_a_table":
+            return f"{key} must be a table"
+        case "not_a_list" if key in TABLE_LISTS:
+            return f"write [[{key}]], with double brackets"
+        case "not_a_list":
+            return f"{key} must be a list in square brackets"
+    return f"{key}: {mistake.reason}".lstrip(": ")
 
 
 def _hint(key: str) -> str:
+    from difflib import get_close_matches  # only a mistake needs it, so the daemon does not hold it
+
     known = {field.name: home for home, kind in HOMES.items() for field in fields(kind)}
     if key in known:
         return f" here: it belongs {known[key]}"
     return "".join(f" (did you mean {match}?)" for match in get_close_matches(key.lower(), known, 1))
-
-
-if __name__ == "__main__":  # the other end of config_child
-    try:
-        sys.stdout.buffer.write(msgspec.msgpack.encode(load_config(Path(sys.argv[1])), enc_hook=str))
-    except UserError as refusal:
-        sys.exit(str(refusal))

@@ -1,4 +1,4 @@
-"""What the daemon's config holds. The fields are its keys; `config_file` fills and checks them."""
+"""What the daemon's config holds. The fields are its keys; `reading` fills and checks them."""
 
 import hashlib
 import os

@@ -1,11 +1,11 @@
-"""The kinds of value in a config, with the checks that pydantic runs on them."""
+"""The kinds of value in a config, each with its checks."""
 
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from edgeaq.messages.topics import MAX_NAME_LENGTH
@@ -17,27 +17,21 @@ PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
 class Section:
-    __pydantic_config__: ClassVar = {"extra": "forbid", "coerce_numbers_to_str": True}
+    """Marks a frozen dataclass whose fields are the keys of one table of the config."""
 
 
 @dataclass(frozen=True)
 class Check:
-    """An annotation that pydantic runs as a validator, and that can be declared without importing it."""
+    """An annotation of a key. Its function returns the value to use, or raises ValueError."""
 
     function: Callable[..., Any]
-    mode: str = "after"  # or "before" the value has been given its type
-    takes_folder: bool = False  # the config's, as a second argument
-
-    def __get_pydantic_core_schema__(self, kind: Any, handler: Callable[[Any], Any]) -> Any:
-        from pydantic_core import core_schema
-
-        def run(value: Any, info: Any) -> Any:
-            return self.function(value, info.context) if self.takes_folder else self.function(value)
-
-        return getattr(core_schema, f"with_info_{self.mode}_validator_function")(run, handler(kind))
+    mode: Literal["before", "after"] = "after"  # the value has been given its type
+    takes_folder: bool = False  # whether the config's folder is the function's second argument
 
 
 def within(low: float, high: float = inf) -> Check:
+    """Return a check that a number lies from `low` to `high`."""
+
     def check(number: float) -> float:
         if not low <= number <= high:
             raise ValueError(f"must be at least {low}" if high == inf else f"must be from {low} to {high}")
@@ -55,7 +49,7 @@ def _model_path(spec: str, folder: Path) -> str:
 
 
 def _credential(path: Path, folder: Path) -> Path:
-    """systemd hands a service its copy of a root-only file. Only beside the config is a name unique."""
+    """Return systemd's copy of a root-only file, if there is one. Only names beside the config are unique."""
     credentials = os.environ.get("CREDENTIALS_DIRECTORY")
     if credentials and path.parent == folder and Path(credentials, path.name).exists():
         return Path(credentials, path.name)

@@ -10,7 +10,7 @@ from pathlib import Path
 from paho.mqtt.client import MQTTMessage
 
 from edgeaq import __version__
-from edgeaq.config.child import ConfigChild
+from edgeaq.config.file import load_config
 from edgeaq.config.model_files import Models
 from edgeaq.config.sections import Config
 from edgeaq.daemon import systemd
@@ -185,7 +185,7 @@ class Service:
     def _reload(self) -> None:
         systemd.notify_reloading()
         try:
-            config = ConfigChild(self._config_path).result()
+            config = load_config(self._config_path)
             if fixed := [key for key in NEEDS_RESTART if getattr(config, key) != getattr(self._config, key)]:
                 raise UserError(f"a change of {' or '.join(fixed)} needs a restart")
             models = Models(config, previous=self._models)

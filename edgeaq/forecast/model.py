@@ -15,7 +15,8 @@ from edgeaq.errors import UserError
 from edgeaq.forecast.days import DAY_INPUTS, MIDNIGHT, day_inputs, day_length
 from edgeaq.forecast.features import NAMES, WITNESSES, feature_rows
 from edgeaq.forecast.prediction import Grade, LogNormal, Prediction, edges_of
-from edgeaq.models.model import Card, Model
+from edgeaq.models.card import Card
+from edgeaq.models.model import Model
 from edgeaq.quantities import POLLUTANTS, WEATHER
 from edgeaq.readings.history import COLUMNS
 from edgeaq.scales import SCALES

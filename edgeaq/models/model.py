@@ -4,45 +4,16 @@ import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic
 
-import msgspec
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
 from edgeaq.errors import UserError
-from edgeaq.quantities import Basis
+from edgeaq.models.card import AnyCard, read_card
 
-FORMAT_VERSION = 1
-CARD_KEY = "edgeaq"
 MAX_BYTES = 64_000_000
-
-
-class Input(msgspec.Struct):
-    """One column of the graph's input, with the range that training saw."""
-
-    name: str
-    unit: str
-    low: float
-    high: float
-
-
-class Card(msgspec.Struct, kw_only=True):
-    """What every model says of itself. Each kind adds its own fields, and a default for `kind`."""
-
-    format_version: int = FORMAT_VERSION
-    kind: str
-    method: str
-    seed: int
-    timezone: str
-    period: tuple[str, str]  # the start of the first and the end of the last hour or day that it has seen
-    inputs: list[Input]
-    basis: Basis | None = None
-    scores: dict[str, float]  # on later time that the scored fit had not seen
-
-
-AnyCard = TypeVar("AnyCard", bound=Card)
 
 
 class Model(Generic[AnyCard]):
@@ -52,7 +23,7 @@ class Model(Generic[AnyCard]):
         self._session = open_session(content)
         self._input = self._session.get_inputs()[0].name
         self._outputs = [self._session.get_outputs()[0].name]
-        self.card = _read_card(self._session.get_modelmeta().custom_metadata_map, card_type)
+        self.card = read_card(self._session.get_modelmeta().custom_metadata_map, card_type)
         self.name = f"{self.card.method}-{hashlib.sha256(content).hexdigest()[:8]}"
         try:
             probe = self.run([[(column.low + column.high) / 2 for column in self.card.inputs]])
@@ -92,20 +63,3 @@ def open_session(content: bytes) -> onnxruntime.InferenceSession:
         )
     except Exception as error:
         raise UserError(f"it is not a whole, self-contained ONNX file ({str(error).strip()})") from None
-
-
-def _read_card(metadata: dict[str, str], card_type: type[AnyCard]) -> AnyCard:
-    try:
-        fields = msgspec.json.decode(metadata[CARD_KEY])
-        version, kind = int(fields["format_version"]), fields["kind"]
-    except (KeyError, TypeError, ValueError, RecursionError):
-        raise UserError("it was not made by `edgeaq train`") from None
-    if version > FORMAT_VERSION:
-        raise UserError(f"it has format version {version}, and needs a newer edgeaq")
-    wanted = next(field for field in msgspec.structs.fields(card_type) if field.name == "kind")
-    if not wanted.required and kind != wanted.default:
-        raise UserError(f"it is a {kind} model, not a {wanted.default} model")
-    try:
-        return msgspec.convert(fields, card_type)
-    except msgspec.ValidationError as error:
-        raise UserError(f"its card is damaged: {error}") from None

@@ -3,7 +3,8 @@ import pytest
 from sklearn.base import clone, is_classifier
 from sklearn.utils.estimator_checks import check_estimator
 
-from edgeaq.models.model import Card, Model
+from edgeaq.models.card import Card
+from edgeaq.models.model import Model
 from tests.test_export import card_for
 from trainer.estimators import (
     BFGSBPClassifier,

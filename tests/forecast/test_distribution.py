@@ -4,7 +4,8 @@ from scipy.optimize import approx_fprime
 from scipy.stats import norm
 from sklearn.utils.estimator_checks import check_estimator
 
-from edgeaq.models.model import Card, Model
+from edgeaq.models.card import Card
+from edgeaq.models.model import Model
 from tests.test_export import card_for
 from trainer.estimators.distribution import BFGSBPRegressor, Objective, crps
 from trainer.estimators.learning import Lesson

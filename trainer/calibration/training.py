@@ -7,7 +7,7 @@ import numpy as np
 
 from edgeaq.calibration.features import unit_of
 from edgeaq.calibration.methods import CalibrationCard
-from edgeaq.models.model import Input
+from edgeaq.models.card import Input
 from edgeaq.times import HOUR, iso
 from trainer.calibration.fitting import choose, without_climate
 from trainer.calibration.methods import candidates_for

@@ -10,7 +10,7 @@ from edgeaq.forecast.days import MIDNIGHT, issue_time
 from edgeaq.forecast.features import FEATURES
 from edgeaq.forecast.model import ForecastCard, columns_of
 from edgeaq.forecast.prediction import Prediction
-from edgeaq.models.model import Input
+from edgeaq.models.card import Input
 from edgeaq.quantities import QUANTITIES
 from edgeaq.times import iso
 from trainer.forecast import networks

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from edgeaq.errors import UserError
-from edgeaq.models.model import Card, Model
+from edgeaq.models.card import Card
+from edgeaq.models.model import Model
 from trainer.export import REPORT_SUFFIXES, write_files
 
 # Endings after the whole name, so that no station's own model can bear one.

@@ -10,7 +10,8 @@ import pandas as pd
 from edgeaq.calibration.methods import CalibrationCard
 from edgeaq.config.sections import model_path
 from edgeaq.errors import UserError
-from edgeaq.models.model import Card, Model
+from edgeaq.models.card import Card
+from edgeaq.models.model import Model
 from edgeaq.quantities import Values
 from edgeaq.readings.history import usable_means
 from edgeaq.readings.means import Hour

@@ -12,7 +12,8 @@ from edgeaq.calibration.methods import CalibrationCard, Trained
 from edgeaq.errors import UserError
 from edgeaq.forecast import ISSUE_HOUR, ForecastModel
 from edgeaq.forecast.days import MIDNIGHT
-from edgeaq.models.model import Card, Model
+from edgeaq.models.card import Card
+from edgeaq.models.model import Model
 from edgeaq.readings.history import KEPT_HOURS
 from edgeaq.times import DAY, HOUR, local_date, local_time, parse_zone
 from trainer.calibration.methods import CANDIDATES, METHODS
