@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeaq.forecast.outlook import LEADS
-from edgeaq.forecast.prediction import LogNormal, Prediction, logged
+from edgeaq.forecast.prediction import LogNormal, Prediction, logged, pm25_prediction
 from edgeaq.scales import Scale
 
 NAME = "baseline"
@@ -44,5 +44,5 @@ def baseline(pm25: NDArray[np.float64], issue_hour: int, scale: Scale) -> list[P
         memory = memory_at(lead, issue_hour)
         doubt = (1 - memory) ** 2 / max(seen, 1)  # of the usual level itself
         outcome = LogNormal(usual + memory * departure, sqrt(variance * (1 - memory**2 + doubt)))
-        predictions.append(Prediction(lead, "pm25", outcome.chances(scale.pm25_edges), outcome))
+        predictions.append(pm25_prediction(lead, outcome, scale))
     return predictions

@@ -1,8 +1,8 @@
 """When a station's forecast is issued, made up and withdrawn."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from edgeaq.forecast import baseline
 from edgeaq.forecast.days import MIDNIGHT, day_index, day_length, issue_time, persistence_level
-from edgeaq.forecast.messages import ForecastMessage, forecast_day
+from edgeaq.forecast.events import DailyForecast, DayAhead, Forecast
 from edgeaq.forecast.model import ForecastModel, lacking
 from edgeaq.forecast.outlook import NO_OUTLOOK, Outlook, OutlookUse
-from edgeaq.forecast.prediction import Grade, Prediction
+from edgeaq.forecast.prediction import POLLUTED_LEVEL, Grade, Prediction
 from edgeaq.forecast.record import Record
 from edgeaq.readings.history import KEPT_HOURS, History
 from edgeaq.scales import Scale
-from edgeaq.times import DAY, HOUR, hour_start, iso, local_date
+from edgeaq.times import DAY, HOUR, hour_start, local_date
 
 ISSUE_HOUR = 20
 HOURS_NEEDED = 6  # of PM2.5, before a new station's model has anything to go by
@@ -26,7 +26,7 @@ ONE_DAY = timedelta(1)
 
 @dataclass(slots=True)
 class ForecastState:
-    message: ForecastMessage | None = None
+    daily: DailyForecast | None = None
     next_try: int = 0
     outlook: Outlook | None = None
     record: Record = field(default_factory=Record)
@@ -55,12 +55,27 @@ class Forecaster:
     def take_outlook(self, outlook: Outlook) -> None:
         self.state.outlook = outlook
 
-    def current(self) -> ForecastMessage | None:
+    def published(self) -> list[Forecast]:
+        """Return what was issued earlier and is still to be shown, for a broker that may have lost it."""
         self._forget_other_scale()
-        return self.state.message
+        return [self.state.daily] if self.state.daily else []
 
-    def advance(self, now: float, history: History) -> ForecastMessage | None:
-        """The new message, if one is due. A missed issue is made up from the hours before its own time."""
+    def issue(self, now: float, history: History) -> list[Forecast]:
+        """Return the forecasts that have become due by `now`, which is the time by the station's readings."""
+        daily = self._daily(now, history)
+        return [daily] if daily else []
+
+    def current(self) -> Any:  # goes once Station calls `published`
+        from edgeaq.messages.forecast import daily_content
+
+        self._forget_other_scale()
+        return self.state.daily and daily_content(self.state.daily, self.zone)
+
+    def advance(self, now: float, history: History) -> Any:  # goes once Station calls `issue`
+        return self._daily(now, history) and self.current()
+
+    def _daily(self, now: float, history: History) -> DailyForecast | None:
+        """Return the new forecast, if one is due. A missed one is made up from the hours before its time."""
         self._forget_other_scale()
         state = self.state
         if state.next_try - 2 * DAY < now < state.next_try:  # further back, a wrong clock has been put right
@@ -87,11 +102,11 @@ class Forecaster:
             return self._withdraw()
         if issue.time == due:
             self._keep_for_scoring(issue.predictions, hours, today)
-        state.message = self._message(issue, today)
-        return state.message
+        state.daily = self._forecast(issue, today)
+        return state.daily
 
     def _forget_other_scale(self) -> None:
-        if self.state.message and self.state.message["scale"] != self.scale.name:
+        if self.state.daily and self.state.daily.scale != self.scale.name:
             self.state = ForecastState(outlook=self.state.outlook)
 
     @property
@@ -131,29 +146,27 @@ class Forecaster:
             note = "the model gave no usable answer"
         return None if card.is_label else self._by_baseline(hours, today, due, note)
 
-    def _message(self, issue: Issue, today: date) -> ForecastMessage:
-        return ForecastMessage(
-            kind="forecast" if issue.predictions[0].lead else "label",
-            status="current",
-            issued=iso(issue.time, self.zone),
-            valid_until=iso(self.state.next_try, self.zone),
-            official=False,
+    def _forecast(self, issue: Issue, today: date) -> DailyForecast:
+        return DailyForecast(
+            issued=issue.time,
+            valid_until=self.state.next_try,
             scale=self.scale.name,
             grade=issue.predictions[0].grade,
+            is_label=not issue.predictions[0].lead,
             model=issue.model,
             outlook=issue.outlook,
             note=issue.note,
-            days=[forecast_day(prediction, today, self.scale) for prediction in issue.predictions],
+            days=[_day_ahead(prediction, today, self.scale) for prediction in issue.predictions],
             record=self.state.record.summary(),
         )
 
-    def _withdraw(self) -> ForecastMessage | None:
+    def _withdraw(self) -> DailyForecast | None:
         state = self.state
-        if state.message is None or state.message["status"] == "withdrawn":
+        if state.daily is None or not state.daily.days:
             return None
         note = "it is out of date, and the last day has too few hours for a new one"
-        state.message = {**state.message, "status": "withdrawn", "days": [], "note": note}
-        return state.message
+        state.daily = replace(state.daily, days=[], note=note)
+        return state.daily
 
     def _keep_for_scoring(
         self, predictions: list[Prediction], hours: NDArray[np.float64], today: date
@@ -167,3 +180,16 @@ class Forecaster:
         hours = history.window(issue_time(day, MIDNIGHT, self.zone), day_length(day, self.zone))
         index = day_index(hours, self.scale, grade)
         return index.level if index else None
+
+
+def _day_ahead(prediction: Prediction, today: date, scale: Scale) -> DayAhead:
+    return DayAhead(
+        date=today + timedelta(prediction.lead),
+        lead=prediction.lead,
+        level=prediction.level,
+        top_level=prediction.top_level,
+        chances=[round(chance, 4) for chance in prediction.chances],
+        chance_polluted=round(sum(prediction.chances[POLLUTED_LEVEL - 1 :]), 4),
+        pm25=prediction.pm25,
+        primary=prediction.primary if prediction.level > 1 or scale.primary_above < 0 else None,
+    )

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from edgeaq.errors import UserError
 from edgeaq.forecast.days import DAY_INPUTS, MIDNIGHT, day_inputs, day_length
 from edgeaq.forecast.features import NAMES, WITNESSES, feature_rows
-from edgeaq.forecast.prediction import Grade, LogNormal, Prediction, edges_of
+from edgeaq.forecast.prediction import Grade, LogNormal, Prediction, aqi_prediction, pm25_prediction
 from edgeaq.models.card import Card
 from edgeaq.models.model import Model
 from edgeaq.quantities import POLLUTANTS, WEATHER
@@ -80,13 +80,15 @@ class ForecastCard(Card, kw_only=True):
     def _prediction(self, lead: int, grade: Grade, outputs: dict[str, float]) -> Prediction:
         if PM25_OUTPUTS[0] not in outputs:
             chances = [outputs.get(name, 0.0) for name in LEVEL_OUTPUTS]
-            return Prediction(lead, grade, chances, merged=self.merged)
+            return Prediction(lead, grade, chances.index(max(chances)) + 1, chances, merged=self.merged)
         pm25, graded = (
             LogNormal(outputs[f"{name}_location"], exp(outputs[f"{name}_log_spread"]))
             for name in ("pm25", grade)
         )
-        primary = {name: outputs[f"primary_{name}"] for name in POLLUTANTS} if grade == "aqi" else None
-        return Prediction(lead, grade, graded.chances(edges_of(SCALES[self.scale], grade)), pm25, primary)
+        if grade == "pm25":
+            return pm25_prediction(lead, pm25, SCALES[self.scale])
+        primaries = {name: outputs[f"primary_{name}"] for name in POLLUTANTS}
+        return aqi_prediction(lead, graded, pm25, primaries, SCALES[self.scale])
 
 
 class ForecastModel(Model[ForecastCard]):

@@ -1,8 +1,9 @@
-"""What a model or the baseline says of one day."""
+"""What a model says of one day."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count, pairwise
+from itertools import pairwise
 from math import exp, log
 from statistics import NormalDist
 from typing import Literal, NamedTuple
@@ -15,18 +16,28 @@ from edgeaq.scales import Scale
 # What a level grades: PM2.5 alone, or the overall index of six pollutants.
 Grade = Literal["pm25", "aqi"]
 
+POLLUTED_LEVEL = 3
 OFFSET = 3.0  # µg/m³ or index points, so that the logarithm does not magnify the noise in clean air
 _STANDARD = NormalDist()
 _Z_90 = _STANDARD.inv_cdf(0.95)
 
 
 def logged(amount: ArrayLike) -> NDArray[np.float64]:
+    """Return log(amount + OFFSET), the scale on which forecasts are made."""
     return np.log(np.maximum(amount, 0.0) + OFFSET)
 
 
 def edges_of(scale: Scale, grade: Grade) -> Sequence[float]:
-    """Where a day's PM2.5 figure, or its index, changes level."""
+    """Return the values at which a day's PM2.5 figure, or its index, changes level."""
     return scale.pm25_edges if grade == "pm25" else [top + 0.5 for top in scale.level_tops]
+
+
+class Figure(NamedTuple):
+    """The median of a distribution and its central 90%, to one decimal place."""
+
+    median: float
+    low: float
+    high: float
 
 
 class LogNormal(NamedTuple):
@@ -36,37 +47,60 @@ class LogNormal(NamedTuple):
     spread: float
 
     def chances(self, edges: Sequence[float]) -> list[float]:
-        """Of each band between the edges. Bands that training never saw get their due share."""
+        """Return the chance of each band between the edges, and of those below and above them."""
         below = [_STANDARD.cdf((log(edge + OFFSET) - self.location) / self.spread) for edge in edges]
         return [high - low for low, high in pairwise([0.0, *below, 1.0])]
 
     @property
-    def mean(self) -> float:
-        return self._amount(self.spread / 2)
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """The central 90%."""
-        return self._amount(-_Z_90), self._amount(_Z_90)
+    def figure(self) -> Figure:
+        return Figure(self._amount(0), self._amount(-_Z_90), self._amount(_Z_90))
 
     def _amount(self, z: float) -> float:
-        return max(0.0, exp(self.location + z * self.spread) - OFFSET)
+        return round(max(0.0, exp(self.location + z * self.spread) - OFFSET), 1)
 
 
 @dataclass(slots=True)
 class Prediction:
     lead: int
     grade: Grade
+    level: int
     chances: list[float]  # of levels 1 to 6
-    pm25: LogNormal | None = None  # None from a method that only classifies
-    primary: dict[str, float] | None = None  # each pollutant's chance of setting the overall index
+    pm25: Figure | None = None  # None from a method that only classifies
+    primary: str | None = None  # the pollutant that is likeliest to set the overall index
     merged: tuple[int, ...] = ()  # the levels that the method counts with the one below
 
     @property
-    def level(self) -> int:
-        return self.chances.index(max(self.chances)) + 1
-
-    @property
     def top_level(self) -> int:
-        """The highest level that is merged with the likeliest."""
-        return next(level for level in count(self.level) if level + 1 not in self.merged)
+        """The highest level that the method cannot tell from `level`."""
+        top = self.level
+        while top + 1 in self.merged:
+            top += 1
+        return top
+
+
+def pm25_level(pm25: float, scale: Scale) -> int:
+    """Return the level of a day whose PM2.5 figure is `pm25` µg/m³."""
+    return scale.daily_index({"pm25": pm25}).level
+
+
+def pm25_prediction(lead: int, pm25: LogNormal, scale: Scale) -> Prediction:
+    """Grade a day by PM2.5. The level is that of the median, so that it agrees with the figure shown."""
+    figure = pm25.figure
+    return Prediction(lead, "pm25", pm25_level(figure.median, scale), pm25.chances(scale.pm25_edges), figure)
+
+
+def aqi_prediction(
+    lead: int, index: LogNormal, pm25: LogNormal, primaries: Mapping[str, float], scale: Scale
+) -> Prediction:
+    """Grade a day by its overall index. `primaries` holds each pollutant's chance of setting it.
+
+    The index and PM2.5 come from separate fits. So that they agree, the level is never below that of
+    PM2.5, and PM2.5 is raised into the level when it is named as the primary pollutant.
+    """
+    edges, figure = edges_of(scale, "aqi"), pm25.figure
+    own_level, primary = pm25_level(figure.median, scale), max(primaries, key=primaries.__getitem__)
+    level = max(own_level, bisect_left(edges, index.figure.median) + 1)
+    if primary == "pm25" and own_level < level:
+        median = round(scale.pm25_edges[level - 2] + 0.1, 1)
+        figure = Figure(median, figure.low, max(median, figure.high))
+    return Prediction(lead, "aqi", level, index.chances(edges), figure, primary)

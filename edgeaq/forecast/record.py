@@ -5,30 +5,28 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import accumulate
 from operator import add
-
-from typing_extensions import TypedDict
+from typing import NamedTuple
 
 from edgeaq.forecast.prediction import Grade, Prediction
 
 KEPT_MONTHS = 4
 
 
-class LeadRecord(TypedDict):
-    """The scores of the forecasts for one lead, over this calendar month and the three before."""
+class LeadScore(NamedTuple):
+    """The mean scores of one lead's forecasts, over this calendar month and the three before."""
 
     lead: int
     days: int
     rps: float
-    """The mean ranked probability score: 0 is perfect, and a sure forecast one level off scores 0.2."""
     rps_persistence: float
-    """The same for repeating the level of the day of issue."""
     hit_rate: float
-    """How often the likeliest level came true."""
     hit_rate_persistence: float
 
 
 @dataclass(slots=True)
 class Pending:
+    """A forecast for a day that is not yet over."""
+
     day: date
     lead: int
     grade: Grade
@@ -40,10 +38,11 @@ class Pending:
 @dataclass(slots=True)
 class Record:
     pending: list[Pending] = field(default_factory=list)
-    # By month since the year 0 and by lead: the number of days, then the sums of LeadRecord's four scores.
+    # By month since the year 0 and by lead: the number of days, then the sums of LeadScore's four scores.
     totals: dict[int, dict[int, list[float]]] = field(default_factory=dict)
 
     def add(self, today: date, prediction: Prediction, persistence: int) -> None:
+        """Keep a prediction that was issued `today`, with the level that persistence gave for its day."""
         lead, chances = prediction.lead, [round(chance, 3) for chance in prediction.chances]
         self.pending.append(
             Pending(today + timedelta(lead), lead, prediction.grade, prediction.level, chances, persistence)
@@ -60,22 +59,13 @@ class Record:
         oldest = _month(last_whole_day) - KEPT_MONTHS + 1
         self.totals = {month: totals for month, totals in self.totals.items() if month >= oldest}
 
-    def summary(self) -> list[LeadRecord]:
-        records: list[LeadRecord] = []
+    def summary(self) -> list[LeadScore]:
+        """Return the mean scores of each lead that has any."""
+        records: list[LeadScore] = []
         for lead in sorted({lead for totals in self.totals.values() for lead in totals}):
             months = (totals[lead] for totals in self.totals.values() if lead in totals)
             days, *sums = map(sum, zip(*months, strict=True))
-            rps, rps_persistence, hits, hits_persistence = (round(total / days, 4) for total in sums)
-            records.append(
-                LeadRecord(
-                    lead=lead,
-                    days=round(days),
-                    rps=rps,
-                    rps_persistence=rps_persistence,
-                    hit_rate=hits,
-                    hit_rate_persistence=hits_persistence,
-                )
-            )
+            records.append(LeadScore(lead, round(days), *(round(total / days, 4) for total in sums)))
         return records
 
     def _count(self, entry: Pending, level: int) -> None:

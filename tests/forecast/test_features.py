@@ -1,10 +1,12 @@
+from itertools import product
+
 import numpy as np
 import pytest
 
 from edgeaq.forecast.features import NAMES, feature_rows
 from edgeaq.forecast.model import INPUTS
 from edgeaq.forecast.outlook import NO_OUTLOOK
-from edgeaq.forecast.prediction import LogNormal, logged
+from edgeaq.forecast.prediction import LogNormal, aqi_prediction, logged, pm25_prediction
 from edgeaq.readings.history import COLUMNS, KEPT_HOURS
 from edgeaq.scales import SCALES
 from tests.forecast.stations import ZONE, at, history_of, simulated, table
@@ -56,5 +58,22 @@ def test_a_distribution_gives_each_level_the_chance_that_the_scale_would(scale):
         draws
     )
     assert outcome.chances(scale.pm25_edges) == pytest.approx(shares, abs=0.015)
-    assert outcome.mean == pytest.approx(draws.mean(), rel=0.04)
-    assert outcome.interval == pytest.approx(np.quantile(draws, [0.05, 0.95]), rel=0.08)
+    assert outcome.figure == pytest.approx(np.quantile(draws, [0.5, 0.05, 0.95]), rel=0.05)
+
+
+@pytest.mark.parametrize("scale", SCALES.values(), ids=SCALES)
+def test_the_level_is_that_of_the_figure_shown_with_it(scale):
+    near_edges = np.add.outer(scale.pm25_edges, np.linspace(-0.2, 0.2, 21)).ravel()
+    for median, spread in product(near_edges, (0.2, 1.5)):
+        prediction = pm25_prediction(1, LogNormal(float(logged(median)), spread), scale)
+        assert prediction.level == scale.daily_index({"pm25": prediction.pm25.median}).level
+
+
+@pytest.mark.parametrize(
+    ("index", "pm25", "primary", "level", "shown"),
+    [(120, 20, "o3", 3, 20), (40, 80, "o3", 3, 80), (120, 55, "pm25", 3, 60.6)],
+)
+def test_an_overall_level_agrees_with_the_pm25_beside_it(index, pm25, primary, level, shown):
+    index, pm25 = (LogNormal(float(logged(amount)), 0.4) for amount in (index, pm25))
+    prediction = aqi_prediction(1, index, pm25, {primary: 0.6, "no2": 0.4}, SCALES["cn-2026"])
+    assert (prediction.level, prediction.pm25.median, prediction.primary) == (level, shown, primary)

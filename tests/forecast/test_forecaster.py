@@ -1,5 +1,6 @@
 import json
 from datetime import date, timedelta
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -9,9 +10,11 @@ import pytest
 from pydantic import TypeAdapter
 
 from edgeaq.errors import UserError
-from edgeaq.forecast import Forecaster, ForecastMessage, ForecastState, Outlook
+from edgeaq.forecast import DailyForecast, Forecaster, Outlook
+from edgeaq.messages.forecast import ForecastMessage, daily_content
 from edgeaq.readings.history import History
 from edgeaq.scales import SCALES
+from edgeaq.storage.parts import forecast as stored
 from edgeaq.times import DAY, HOUR
 from tests.forecast.stations import SCALE, ZONE, at, history_of, simulated
 
@@ -24,13 +27,25 @@ def history():
     return history_of(simulated()["2026-04-01":])
 
 
+def daily(forecaster, now, history):
+    """The content of the daily forecast that is due, if one is."""
+    issued = (each for each in forecaster.issue(now, history) if isinstance(each, DailyForecast))
+    return next((daily_content(each, forecaster.zone) for each in issued), None)
+
+
+def restarted(state):
+    return stored.load(
+        msgspec.json.decode(msgspec.json.encode(stored.dump(state)), type=stored.StoredForecast)
+    )
+
+
 def run(forecaster, start, values):
     """Close one hour after another, as a station does, and gather the messages. None is a silent hour."""
     history, messages = History(), []
     for hour, pm25 in enumerate(values):
         if pm25 is not None:
             history.add(start + hour * HOUR, {"pm25": pm25})
-        messages += filter(None, [forecaster.advance(start + (hour + 1) * HOUR, history)])
+        messages += filter(None, [daily(forecaster, start + (hour + 1) * HOUR, history)])
     return messages
 
 
@@ -43,7 +58,7 @@ def issue(model, history, given=None, now=EVENING):
     forecaster = Forecaster(model, SCALE, ZONE)
     if given:
         forecaster.take_outlook(given)
-    return forecaster.advance(now, history)
+    return daily(forecaster, now, history)
 
 
 def test_a_new_station_gets_a_labelled_baseline_as_soon_as_it_has_most_of_a_day():
@@ -104,7 +119,7 @@ def test_the_record_forgets_old_months_so_the_state_stays_small():
     forecaster = Forecaster(None, SCALE, ZONE)
     *_, last = run(forecaster, at("2026-01-01"), [20, 50, 90] * 8 * 181)
     assert last["record"][0]["days"] == 31 + 30 + 31 + 29
-    assert len(msgspec.json.encode(forecaster.state)) < 4000
+    assert len(msgspec.json.encode(stored.dump(forecaster.state))) < 4000
 
 
 def test_a_models_message_holds_three_graded_days(model, history):
@@ -121,7 +136,7 @@ def test_a_models_message_holds_three_graded_days(model, history):
     for day in message["days"]:
         chances = day["probabilities"]
         assert sum(chances) == pytest.approx(1, abs=1e-3)
-        assert chances[day["level"] - 1] == max(chances)
+        assert day["level"] == SCALE.daily_index({"pm25": day["pm25"]}).level
         assert day["chance_polluted"] == pytest.approx(sum(chances[2:]), abs=1e-3)
         assert day["pm25_low"] < day["pm25"] < day["pm25_high"]
         assert day["category"] == SCALE.categories[day["level"] - 1].name
@@ -135,19 +150,27 @@ def test_a_missed_issue_is_made_up_as_it_would_have_been(model, history):
 def test_a_restart_or_a_new_outlook_changes_nothing_until_the_next_issue(model, history):
     before, after = Forecaster(model, SCALE, ZONE), Forecaster(model, SCALE, ZONE)
     before.take_outlook(outlook())
-    message = before.advance(EVENING, history)
-    after.state = msgspec.json.decode(msgspec.json.encode(before.state), type=ForecastState)
+    message = daily(before, EVENING, history)
+    after.state = restarted(before.state)
     assert after.state == before.state
     after.take_outlook(outlook(wind_speed=9.0))
-    assert after.advance(EVENING + DAY - 1, history) is None
-    assert after.current() == message
-    assert after.advance(EVENING + DAY, history)["issued"] == message["valid_until"]
+    assert daily(after, EVENING + DAY - 1, history) is None
+    assert [daily_content(each, ZONE) for each in after.published()] == [message]
+    assert daily(after, EVENING + DAY, history)["issued"] == message["valid_until"]
+
+
+def test_the_state_that_the_first_release_stored_is_read_whole():
+    text = Path(__file__).with_name("state_version_1.json").read_bytes()  # of a simulated station
+    old, state = json.loads(text), stored.load(stored.from_version_1(text))
+    assert daily_content(state.daily, ZONE) == old.pop("message")
+    assert old["record"]["totals"]
+    assert {name: json.loads(msgspec.json.encode(getattr(state, name))) for name in old} == old
 
 
 def test_a_clock_that_once_ran_ahead_does_not_stop_the_forecasts(model, history):
     forecaster = Forecaster(model, SCALE, ZONE)
-    assert forecaster.advance(EVENING + 999 * DAY, history) is None
-    assert forecaster.advance(EVENING, history)["status"] == "current"
+    assert daily(forecaster, EVENING + 999 * DAY, history) is None
+    assert daily(forecaster, EVENING, history)["status"] == "current"
 
 
 def test_wind_in_the_outlook_clears_the_air(model, history):

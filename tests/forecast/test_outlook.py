@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from edgeaq.cli import main
 from edgeaq.errors import BadMessage
-from edgeaq.forecast import OutlookMessage, parse_outlook
+from edgeaq.messages.outlook import OutlookMessage, parse_outlook
 from edgeaq.providers import open_meteo
 from edgeaq.quantities import WEATHER
 from edgeaq.times import DAY, HOUR, local_date

@@ -15,9 +15,10 @@ from zoneinfo import ZoneInfo
 
 from edgeaq.calibration.methods import load_calibration
 from edgeaq.errors import UserError
-from edgeaq.forecast import ForecastMessage, load_forecast
+from edgeaq.forecast import load_forecast
 from edgeaq.forecast.days import MIDNIGHT
 from edgeaq.forecast.model import LEVELS
+from edgeaq.messages.forecast import ForecastMessage
 from trainer.offline.forecasting import replay
 from trainer.offline.history import kept_hours
 from trainer.tables import TableOptions, add_table_options, read_outlook, read_table

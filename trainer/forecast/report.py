@@ -7,8 +7,8 @@ import pandas as pd
 from msgspec import to_builtins
 
 from edgeaq.forecast.days import MIDNIGHT
-from edgeaq.forecast.messages import POLLUTED_LEVEL
 from edgeaq.forecast.model import ForecastCard
+from edgeaq.forecast.prediction import POLLUTED_LEVEL
 from edgeaq.quantities import POLLUTANTS, QUANTITIES, WEATHER
 from trainer import metrics
 from trainer.forecast.evaluation import (
@@ -213,9 +213,7 @@ def _amounts(study: Study, results: list[HeldOut]) -> list[Section]:
     rows, series = [], []
     for result in results:
         known = ~np.isnan(result.pm25)
-        expected, low, high = np.array(
-            [(each.pm25.mean, *each.pm25.interval) for each in result.predictions if each.pm25]
-        )[known].T
+        expected, low, high = np.array([each.pm25 for each in result.predictions if each.pm25])[known].T
         observed = result.pm25[known].clip(0)
         errors = (score(observed, expected) for score in (metrics.rmse, metrics.mae, metrics.bias))
         rows.append([result.lead, *errors, metrics.coverage(observed, low, high)])
@@ -239,7 +237,7 @@ def _amounts(study: Study, results: list[HeldOut]) -> list[Section]:
 def _primary_grid(results: list[HeldOut]) -> Grid:
     rows = []
     for result in results:
-        named = [np.argmax(list(each.primary.values())) for each in result.predictions if each.primary]
+        named = [POLLUTANTS.index(each.primary) for each in result.predictions if each.primary]
         counts = np.bincount(result.primary.astype(int))
         commonest = QUANTITIES[POLLUTANTS[counts.argmax()]].label
         rows.append(

@@ -21,14 +21,14 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedForecast:
     content: bytes
     card: ForecastCard
     report: Report
     skill: Grid
 
 
-def train_forecast(study: Study, method: str = DEFAULT, seed: int = 0) -> Trained:
+def train_forecast(study: Study, method: str = DEFAULT, seed: int = 0) -> TrainedForecast:
     """Score the method on the study's later days, then fit it to all of them. Writes no file."""
     examples = examples_for(study, METHODS[method], seed)
     log.info("fitting %s to the days before %s, to score it on the rest", method, study.date(study.split))
@@ -40,4 +40,6 @@ def train_forecast(study: Study, method: str = DEFAULT, seed: int = 0) -> Traine
     rows = rows[:: len(rows) // VERIFIED_ROWS + 1]
     samples = np.vstack([fitted.inputs(each) for each in variants(fitted, rows).values()])
     content = export_model(fitted.estimator, card, samples, fitted.call)
-    return Trained(content, card, forecast_report(study, card, results, fitted.curves), skill_grid(results))
+    return TrainedForecast(
+        content, card, forecast_report(study, card, results, fitted.curves), skill_grid(results)
+    )

@@ -7,9 +7,10 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
-from edgeaq.forecast import Forecaster, ForecastMessage, ForecastModel, Outlook
+from edgeaq.forecast import Forecaster, ForecastModel, Outlook
 from edgeaq.forecast.days import issue_time
 from edgeaq.forecast.outlook import LEADS, usable_weather
+from edgeaq.messages.forecast import ForecastMessage
 from edgeaq.quantities import Values
 from edgeaq.readings.history import History
 from edgeaq.scales import SCALES
