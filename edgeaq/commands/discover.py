@@ -18,7 +18,7 @@ from edgeaq.config.sections import Broker
 from edgeaq.errors import UserError
 from edgeaq.formats.patterns import TopicPattern
 from edgeaq.formats.payloads import MAX_BYTES
-from edgeaq.formats.recognition import Message, Source, recognise
+from edgeaq.formats.recognition import HeardSource, Message, recognise
 from edgeaq.mqtt.session import Session
 from edgeaq.scales import SCALES
 from edgeaq.times import parse_zone
@@ -87,7 +87,7 @@ def _listen(broker: Broker, topic: str, seconds: float) -> list[Message]:
     return messages
 
 
-def _source_table(source: Source) -> str:
+def _source_table(source: HeardSource) -> str:
     stations = sorted(source.stations)
     more = f" and {len(stations) - NAMED_STATIONS} more" if len(stations) > NAMED_STATIONS else ""
     lines = [

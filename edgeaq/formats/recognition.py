@@ -23,17 +23,17 @@ Message = tuple[str, bytes]
 
 
 @dataclass
-class Source:
+class HeardSource:
     format: str
     topic: str | None  # None for the format's default
     fields: dict[str, str] = field(default_factory=dict)
     stations: set[str] = field(default_factory=set)
 
 
-def recognise(messages: Iterable[Message]) -> list[Source]:
+def recognise(messages: Iterable[Message]) -> list[HeardSource]:
     """The sources that give PM2.5. The daemon tries them in order, so the narrowest topics come first."""
     listeners = [_Listener(name) for name in sorted(FORMATS, key=lambda name: name == "json")]
-    sources: dict[tuple[str, str | None], Source] = {}
+    sources: dict[tuple[str, str | None], HeardSource] = {}
     understood = set()  # devices, each a format and a topic pattern
     unknown: defaultdict[tuple[str, str], list[Message]] = defaultdict(list)
     for topic, payload in messages:
@@ -44,7 +44,7 @@ def recognise(messages: Iterable[Message]) -> list[Source]:
                 pattern = listener.device_topic(topic, payload)
                 understood.add((listener.name, pattern))
                 key = listener.name, None if listener.owns(topic) else pattern
-                sources.setdefault(key, Source(*key)).stations.add(station)
+                sources.setdefault(key, HeardSource(*key)).stations.add(station)
                 break
         else:
             owner = next((each for each in listeners if each.owns(topic)), listeners[-1])
@@ -83,7 +83,7 @@ class _Listener:
         return topic
 
 
-def _with_fields(name: str, pattern: str, heard: list[Message]) -> Source | None:
+def _with_fields(name: str, pattern: str, heard: list[Message]) -> HeardSource | None:
     """A source for a device whose PM2.5 is under a key that its format does not know."""
     decoder = Decoder(name, pattern)
     paths: list[str] = []
@@ -100,10 +100,10 @@ def _with_fields(name: str, pattern: str, heard: list[Message]) -> Source | None
             fields[path] = quantity
     decoder = Decoder(name, pattern, fields=fields)
     stations = {station for message in heard if (station := _pm_station(decoder, *message))}
-    return Source(name, pattern, fields, stations) if stations else None
+    return HeardSource(name, pattern, fields, stations) if stations else None
 
 
-def _merged(sources: list[Source]) -> Iterator[Source]:
+def _merged(sources: list[HeardSource]) -> Iterator[HeardSource]:
     """One source with {station} for the devices that differ in one level of their topics alone."""
     alike: defaultdict[tuple[str, str, str], dict[int, str]] = defaultdict(dict)
     for position, source in enumerate(sources):
@@ -116,7 +116,7 @@ def _merged(sources: list[Source]) -> Iterator[Source]:
     for (name, pattern, _), stations in sorted(alike.items(), key=lambda item: -len(item[1])):
         if len(stations) > 1 and stations.keys() <= left.keys():
             members = [left.pop(position) for position in stations]
-            yield Source(name, pattern, members[0].fields, set(stations.values()))
+            yield HeardSource(name, pattern, members[0].fields, set(stations.values()))
     yield from left.values()
 
 

@@ -20,21 +20,21 @@ STEP = {
 }
 
 
-class Table(NamedTuple):
+class Breakpoints(NamedTuple):
     tops: tuple[int, ...]  # of its bands, in steps; each band starts one step above the last
     first_band: int = 0
     bottom: int = 0
 
 
 TABLES = {
-    ("pm25", "24h"): Table((90, 354, 554, 1254, 2254, 3254)),
-    ("pm10", "24h"): Table((54, 154, 254, 354, 424, 604)),
-    ("o3", "8h"): Table((54, 70, 85, 105, 200)),
-    ("o3", "1h"): Table((164, 204, 404, 604), first_band=2, bottom=125),
-    ("co", "8h"): Table((44, 94, 124, 154, 304, 504)),
-    ("so2", "1h"): Table((35, 75, 185, 304)),
-    ("so2", "24h"): Table((604, 1004), first_band=4, bottom=305),
-    ("no2", "1h"): Table((53, 100, 360, 649, 1249, 2049)),
+    ("pm25", "24h"): Breakpoints((90, 354, 554, 1254, 2254, 3254)),
+    ("pm10", "24h"): Breakpoints((54, 154, 254, 354, 424, 604)),
+    ("o3", "8h"): Breakpoints((54, 70, 85, 105, 200)),
+    ("o3", "1h"): Breakpoints((164, 204, 404, 604), first_band=2, bottom=125),
+    ("co", "8h"): Breakpoints((44, 94, 124, 154, 304, 504)),
+    ("so2", "1h"): Breakpoints((35, 75, 185, 304)),
+    ("so2", "24h"): Breakpoints((604, 1004), first_band=4, bottom=305),
+    ("no2", "1h"): Breakpoints((53, 100, 360, 649, 1249, 2049)),
 }
 O3_8H_LIMIT = 71 * STEP["o3"]  # the first value that exceeds 0.070 ppm once truncated
 

@@ -3,7 +3,7 @@ import pytest
 from edgeaq.cli import main
 from edgeaq.config.file import load_config
 from edgeaq.formats import FORMATS
-from edgeaq.formats.recognition import Source, recognise
+from edgeaq.formats.recognition import HeardSource, recognise
 from tests.formats.samples import SAMPLES, encoded
 from tests.processes import Peer
 
@@ -49,20 +49,20 @@ def test_devices_that_differ_in_one_level_share_a_source_after_the_narrower_ones
     [
         (
             {"lab": {"dust": {"PM2.5": 3, "pm25_aqi": 12}, "RH": 40, "temp": 70}},
-            Source("json", "lab", {"dust.PM2.5": "pm25", "RH": "humidity"}, {"lab"}),
+            HeardSource("json", "lab", {"dust.PM2.5": "pm25", "RH": "humidity"}, {"lab"}),
         ),
-        ({"lab/pm25": "3", "lab/humidity": "40"}, Source("json", "lab/{field}", {}, {"lab"})),
+        ({"lab/pm25": "3", "lab/humidity": "40"}, HeardSource("json", "lab/{field}", {}, {"lab"})),
         (
             {"shed/sensor/shed_pm_2_5/state": "3", "shed/sensor/humidity/state": "40"},
-            Source("esphome", "shed/sensor/+/state", {"shed_pm_2_5": "pm25"}, {"shed"}),
+            HeardSource("esphome", "shed/sensor/+/state", {"shed_pm_2_5": "pm25"}, {"shed"}),
         ),
         (
             {"shed/sensor/pm_2_5/state": "3", "shed/sensor/daily_pm25/state": "4"},
-            Source("esphome", None, {}, {"shed"}),
+            HeardSource("esphome", None, {}, {"shed"}),
         ),
         (
             {"home/shed/sensor/pm25/state": "3"},
-            Source("esphome", "home/shed/sensor/+/state", {}, {"home/shed"}),
+            HeardSource("esphome", "home/shed/sensor/+/state", {}, {"home/shed"}),
         ),
     ],
 )

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from edgeaq.cli import main
-from trainer.tables import TableOptions, read_table, read_units, write_csv
+from trainer.tables import TableOptions, read_stations, read_table, read_units, write_csv
 
 
 def test_convert_prints_the_tidy_table_and_says_how_it_read_it(save, capsys, caplog):
@@ -37,6 +37,21 @@ def test_its_own_output_reads_back_unchanged(save, capsys, content):
 def test_an_export_reads_without_its_calibrated_columns(read):
     table = read("time,station,pm25,calibrated_pm25,reference_pm25\n2024-03-01T10:00:00+08:00,roof,9,6,5\n")
     assert table.frame.to_dict("list") == {"pm25": [9], "reference_pm25": [5]}
+    assert table.calibrated.to_dict("list") == {"pm25": [6]}
+
+
+def test_an_export_gives_a_table_per_station_without_its_unusable_hours(save):
+    export = (
+        "time,station,pm25,calibrated_pm25,calibrated_pm25_low,reference_pm25,model,flags,completeness,usable\n"
+        "2024-03-01T10:00:00+08:00,roof,9,6,4,5,a1,,1,true\n"
+        "2024-03-01T11:00:00+08:00,roof,900,600,400,7,a1,stuck,1,false\n"
+        "2024-03-01T10:00:00-05:00,'=yard,3,,,,,,1,true\n"
+    )
+    tables = read_stations([save(export)], TableOptions())
+    assert {name: table.zone for name, table in tables.items()} == {"roof": "Etc/GMT-8", "=yard": "Etc/GMT+5"}
+    assert tables["roof"].frame.fillna(0).to_dict("list") == {"pm25": [9, 0], "reference_pm25": [5, 7]}
+    assert tables["roof"].calibrated["pm25"].fillna(0).tolist() == [6, 0]
+    assert tables["=yard"].calibrated["pm25"].isna().all()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from edgeaq.errors import UserError
 from tests.tables.conftest import hourly, utc
-from tests.tables.test_understanding import EXPORTS
+from tests.tables.test_quantities import EXPORTS
 from trainer.tables import TableOptions, read_outlook, read_units
 
 

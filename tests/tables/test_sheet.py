@@ -7,7 +7,7 @@ import pytest
 
 from edgeaq.errors import UserError
 from tests.tables.conftest import hourly, utc
-from trainer.tables import sources
+from trainer.tables.files import text
 
 PLAIN = "time,PM2.5 (µg/m³),Temp (°F)\n2024-03-01 00:00,1.5,50\n2024-03-01 01:00,2.5,41\n"
 FRAME = pd.read_csv(io.StringIO(PLAIN), parse_dates=["time"])
@@ -108,6 +108,6 @@ def test_what_cannot_be_read_safely_is_refused_with_its_cause(read, content, cau
     ids=["text", "gzip", "workbook", "parquet"],
 )
 def test_a_file_that_unpacks_past_the_limit_is_refused(read, monkeypatch, limit, content):
-    monkeypatch.setattr(sources, limit, 1000)
+    monkeypatch.setattr(text, limit, 1000)
     with pytest.raises(UserError, match="split it by time"):
         read(content)

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from trainer.tables.table import COLUMNS, DECIMALS, REFERENCE, Account, usual_step
+from trainer.tables.table import DECIMALS, REFERENCE, TIDY_COLUMNS, Account, usual_step
 
 HELD_FOR = pd.Timedelta("15min")  # a value with a stamp of its own serves the readings after it this long
 SAME_READING = pd.Timedelta("10s")  # a station uploads its sensors one after the other
@@ -31,7 +31,7 @@ def join(frames: list[pd.DataFrame], keep_duplicates: bool, account: Account) ->
                 base[name] = (
                     np.where(base[name].isna(), values, base[name]) if name in base else values.to_numpy()
                 )
-    return base[[name for name in COLUMNS if name in base]]
+    return base[[name for name in TIDY_COLUMNS if name in base]]
 
 
 def _end_to_end(frames: list[pd.DataFrame], keep_duplicates: bool, account: Account) -> pd.DataFrame:

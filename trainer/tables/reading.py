@@ -11,14 +11,14 @@ from tqdm import tqdm
 from edgeaq.errors import UserError
 from edgeaq.quantities import WEATHER
 from trainer.tables import stations
+from trainer.tables.extraction import Extract, read_file, read_file_by_station
+from trainer.tables.files.sheet import find_header, parse_sheet
+from trainer.tables.files.text import delimited_text
 from trainer.tables.joining import join
-from trainer.tables.numbers import decimal_mark, read_numbers, without_codes
 from trainer.tables.options import TableOptions
-from trainer.tables.sheet import find_header, parse_sheet
-from trainer.tables.sources import delimited_text
-from trainer.tables.stamps import parse_stamps
-from trainer.tables.table import Account, Table
-from trainer.tables.understanding import File, read_file
+from trainer.tables.quantities.numbers import decimal_mark, read_numbers, without_codes
+from trainer.tables.table import CALIBRATED, CALIBRATED_COLUMNS, Account, Table
+from trainer.tables.times.stamps import parse_stamps
 from trainer.tables.vocabulary import is_index, named_quantity, plain
 
 Paths = Sequence[str | Path]
@@ -43,11 +43,26 @@ def read_units(paths: Paths, options: TableOptions) -> list[Table]:
     return [_table(files, False) for files in _units(_read_files(paths, options))]
 
 
-def _read_files(paths: Paths, options: TableOptions) -> list[File]:
+def read_stations(paths: Paths, options: TableOptions, keep_duplicates: bool = False) -> dict[str, Table]:
+    """Return a table for each station that the files name, in the order of their first rows."""
+    parts: dict[str, list[Extract]] = {}
+    for path in paths:
+        for name, part in read_file_by_station(Path(path), options).items():
+            parts.setdefault(name, []).append(part)
+    _check_columns([part for own in parts.values() for part in own], options)
+    return {name: _table(own, keep_duplicates) for name, own in parts.items()}
+
+
+def _read_files(paths: Paths, options: TableOptions) -> list[Extract]:
     files = [
         read_file(Path(path), options)
         for path in tqdm(paths, "files", delay=2, leave=False, disable=len(paths) < 2)
     ]
+    _check_columns(files, options)
+    return files
+
+
+def _check_columns(files: list[Extract], options: TableOptions) -> None:
     for name, header in options.column.items():
         if header and all(find_header(file.headers, header) is None for file in files):
             raise UserError(
@@ -59,7 +74,6 @@ def _read_files(paths: Paths, options: TableOptions) -> list[File]:
         suspect = None if has_pm25 or options.column.get("pm25") == "" else _suspected_pm25(file.unread)
         if suspect or not file.frames:
             raise UserError(f"{file.path}: {_what_to_name(file.unread, suspect, options)}")
-    return files
 
 
 def _suspected_pm25(headers: list[str]) -> str | None:
@@ -82,15 +96,15 @@ def _what_to_name(unread: list[str], suspect: str | None, options: TableOptions)
     )
 
 
-def _pm25(file: File) -> pd.Series | None:
+def _pm25(file: Extract) -> pd.Series | None:
     return next((frame["pm25"] for frame in file.frames if "pm25" in frame), None)
 
 
-def _units(files: list[File]) -> list[list[File]]:
+def _units(files: list[Extract]) -> list[list[Extract]]:
     """The files of each sensor. Those without PM2.5 serve every sensor, unless they name another's place."""
     if len(files) == 1:
         return [files]
-    units: list[list[tuple[File, pd.Series]]] = []
+    units: list[list[tuple[Extract, pd.Series]]] = []
     shared = []
     for file in files:
         pm25 = _pm25(file)
@@ -106,12 +120,12 @@ def _units(files: list[File]) -> list[list[File]]:
     return [[file for file, _ in unit] + _nearest(unit[0][0], shared) for unit in units] or [shared]
 
 
-def _nearest(file: File, shared: list[File]) -> list[File]:
+def _nearest(file: Extract, shared: list[Extract]) -> list[Extract]:
     here = [other for other in shared if not stations.differ(file.identity, other.identity, stations.PLACE)]
     return here or shared
 
 
-def _are_rivals(one: tuple[File, pd.Series], other: tuple[File, pd.Series]) -> bool:
+def _are_rivals(one: tuple[Extract, pd.Series], other: tuple[Extract, pd.Series]) -> bool:
     (file, ours), (other_file, theirs) = one, other
     if stations.differ(file.identity, other_file.identity):
         return True
@@ -123,7 +137,7 @@ def _are_rivals(one: tuple[File, pd.Series], other: tuple[File, pd.Series]) -> b
     return len(ours.index.floor("h").intersection(theirs.index.floor("h"))) > 0
 
 
-def _table(files: list[File], keep_duplicates: bool) -> Table:
+def _table(files: list[Extract], keep_duplicates: bool) -> Table:
     leading = [file for file in files if _pm25(file) is not None] or files
     first = leading[0]
     for file in files:
@@ -140,7 +154,11 @@ def _table(files: list[File], keep_duplicates: bool) -> Table:
     zones = {file.zone for file in files} - {None}
     zone = zones.pop() if len(zones) == 1 else None
     notes = list(dict.fromkeys(account.notes))
-    return Table(frame, next(iter(bases), None), zone, first.daily, notes, dict(account.dropped))
+    calibrated = {
+        name.removeprefix(CALIBRATED): frame.pop(name) for name in CALIBRATED_COLUMNS if name in frame
+    }
+    published = pd.DataFrame(calibrated) if calibrated else None
+    return Table(frame, next(iter(bases), None), zone, first.daily, notes, dict(account.dropped), published)
 
 
 def read_outlook(path: str | Path) -> pd.DataFrame:

@@ -1,15 +1,15 @@
 """Keeps the rows of different stations and instruments from being taken for one."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from edgeaq.errors import UserError
+from trainer.tables.files.sheet import Sheet, distinct, each, is_blank
 from trainer.tables.options import TableOptions
-from trainer.tables.sheet import Sheet, distinct, each, is_blank
 from trainer.tables.vocabulary import plain
 
 _LABEL = "( ?(id|name|code|number|num|no|index|aqs|名称?|编[码号]))?"
@@ -41,6 +41,20 @@ def select_station(sheet: Sheet, options: TableOptions) -> Sheet:
             )
         sheet = sheet.keep(rows)
     return sheet
+
+
+def split_stations(sheet: Sheet, options: TableOptions) -> Iterator[tuple[str, Sheet]]:
+    """Yield each wanted station's name and rows. The name is empty where the file names no station."""
+    columns = _naming(sheet, "station", options) or _naming(sheet, f"{PLACE}|{INSTRUMENT}", options)
+    if not columns:
+        yield "", sheet
+        return
+    names, codes = max((distinct(sheet.cells(column)) for column in columns), key=lambda pair: len(pair[0]))
+    if unknown := set(options.station) - set(names):
+        raise UserError(f"no row is of {options.flag('station', min(unknown))}: there are {_listing(names)}")
+    for code, rows in pd.Series(codes).groupby(codes).indices.items():
+        if names[code] and (not options.station or names[code] in options.station):
+            yield names[code], sheet.take(rows)
 
 
 def _naming(sheet: Sheet, pattern: str, options: TableOptions) -> list[int]:

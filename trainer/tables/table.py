@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from edgeaq.quantities import QUANTITIES, Basis
+from edgeaq.quantities import POLLUTANTS, QUANTITIES, Basis
 
 REFERENCE = "reference_"
 COLUMNS = (*QUANTITIES, *(REFERENCE + name for name in QUANTITIES))
+CALIBRATED = "calibrated_"
+CALIBRATED_COLUMNS = tuple(CALIBRATED + name for name in POLLUTANTS)
+TIDY_COLUMNS = (*COLUMNS, *CALIBRATED_COLUMNS)
 DECIMALS = 4  # of a converted or averaged value: finer than any instrument
 
 
@@ -23,6 +26,7 @@ class Table:
     daily: bool = False  # a row per day, indexed by its local midnight
     notes: list[str] = field(default_factory=list)  # how it was read
     dropped: dict[str, int] = field(default_factory=dict)  # counts by reason
+    calibrated: pd.DataFrame | None = None  # an export's calibrated_* columns, without that prefix
 
 
 @dataclass

@@ -67,7 +67,7 @@ _UNITS = {
 # A header with one of these is about the quantity, and is not the quantity.
 _INDEX = r"i?aqi|index|指数|iqa"
 _NOT_THE_QUANTITY = (
-    rf"{_INDEX}|now ?cast|calibrated|forecast|pred\w*|level|category|rank|等级|级别|"
+    rf"{_INDEX}|now ?cast|calibrated|excluded|forecast|pred\w*|level|category|rank|等级|级别|"
     r"counts?|cnt|num(ber)?|particles|pcs|dl|cm3|ratio|m?v|ohms?|adc|we|aux|ae|op[12]|offset|"
     r"max(imum)?|min(imum)?|最[高低大小]|low|high|lower|upper|std|stdev|sd|var|err(or)?|"
     r"24 ?h(our|r)?|rolling|"

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from edgeaq.errors import UserError
+from trainer.tables.files.sheet import Sheet, is_stamp
 from trainer.tables.options import TIME_ROLES, TableOptions
-from trainer.tables.sheet import Sheet, is_stamp
 from trainer.tables.vocabulary import TIME_WORDS, has_word, plain
 
 _PARTS = {
@@ -27,7 +27,7 @@ _ENDING = "end(ing)?|stop|to|till|until|结束"
 
 
 @dataclass(frozen=True)
-class TimeSource:
+class TimeColumns:
     """Columns that spell a time when each is followed by its piece of `glue`."""
 
     columns: tuple[int, ...]
@@ -62,7 +62,7 @@ class TimeSource:
         return pc.binary_join_element_wise(*pieces, "").fill_null("")
 
 
-def find_time(sheet: Sheet, options: TableOptions) -> TimeSource:
+def find_time(sheet: Sheet, options: TableOptions) -> TimeColumns:
     named = {role: sheet.find(name) for role in TIME_ROLES if (name := options.column.get(role))}
     chosen = {role: column for role, column in named.items() if column is not None}
     samples = _samples(sheet)
@@ -93,9 +93,9 @@ def find_time(sheet: Sheet, options: TableOptions) -> TimeSource:
     return max(sources, key=lambda source: _merit(source, samples, kinds))
 
 
-def _source(spelling: list[tuple[int, str]], sheet: Sheet) -> TimeSource:
+def _source(spelling: list[tuple[int, str]], sheet: Sheet) -> TimeColumns:
     columns, glue = zip(*spelling, strict=True)
-    return TimeSource(columns, glue, " + ".join(sheet.headers[column] for column in columns))
+    return TimeColumns(columns, glue, " + ".join(sheet.headers[column] for column in columns))
 
 
 def _samples(sheet: Sheet) -> dict[int, list[str]]:
@@ -143,7 +143,7 @@ def _clock_for(date: int, sheet: Sheet, clocks: list[int], parts: dict[str, int]
 
 
 def _merit(
-    source: TimeSource, samples: dict[int, list[str]], kinds: dict[int, str | None]
+    source: TimeColumns, samples: dict[int, list[str]], kinds: dict[int, str | None]
 ) -> tuple[bool, ...]:
     first = source.columns[0]
     return (

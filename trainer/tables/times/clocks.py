@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 
 from edgeaq.errors import UserError
 from edgeaq.times import HOUR, parse_zone
-from trainer.tables.dialects import Dialect
+from trainer.tables.files.sheet import Sheet
 from trainer.tables.options import TableOptions
-from trainer.tables.sheet import Sheet
-from trainer.tables.stamps import Place, Written, offset_seconds, parse_stamps
+from trainer.tables.profiles import FileProfile
 from trainer.tables.table import Account
-from trainer.tables.time_columns import TimeSource
+from trainer.tables.times.columns import TimeColumns
+from trainer.tables.times.stamps import Place, Written, offset_seconds, parse_stamps
 
 FIRST_YEAR, LAST_YEAR = 1980, 2099  # outside them, a logger's clock was never set
 MAX_OFFSETS = 4  # more are not offsets, but the ends of spans such as 10:00-11:00
@@ -35,9 +35,9 @@ class Times:
 
 def read_times(
     sheet: Sheet,
-    source: TimeSource,
+    source: TimeColumns,
     series: np.ndarray,
-    dialect: Dialect,
+    profile: FileProfile,
     options: TableOptions,
     account: Account,
 ) -> Times:
@@ -47,14 +47,14 @@ def read_times(
     def place(row: int) -> str:
         return f"line {sheet.lines[row]} has {cells[int(row)].as_py()[:60]!r} in column {source.title!r}"
 
-    written = parse_stamps(cells, options.date_order or dialect.date_order, options, place)
+    written = parse_stamps(cells, options.date_order or profile.date_order, options, place)
     wall = _usable(written.wall, sheet, source, place, account)
     known = ~np.isnat(wall)
     labels = [""] * len(written.labels) if options.ignore_offset else written.labels
     if len({labels[n] for n in np.unique(written.label_of_row[known])}) > MAX_OFFSETS:
         raise UserError(f"{place(int(np.argmax(known)))}: write each time as one moment, not as a span")
     if not options.ignore_offset:
-        stated = source.offset or ("Z" if source.is_utc or dialect.is_utc else "")
+        stated = source.offset or ("Z" if source.is_utc or profile.is_utc else "")
         labels = [label or stated for label in labels]
     offsets = _labelled_offsets(Written(wall, labels, written.label_of_row), options, place)
     zone = options.timezone or _implied_zone(offsets[known])
@@ -72,14 +72,16 @@ def read_times(
         daily = daily or (zone is not None and _are_midnights(utc[known], parse_zone(zone)))
     are_endings = options.hour_ending
     if are_endings is None:
-        are_endings = dialect.hour_ending or written.has_hour_24 or source.is_ending
+        are_endings = profile.hour_ending or written.has_hour_24 or source.is_ending
     marked = ", ".join(sorted({label for label in labels if label}))
     clock = "whole days" if daily else f"marked {marked}" if marked else f"taken as {zone}"
     account.note(f"time: {source.title!r}, {clock}")
     return Times(utc, zone, daily, are_endings and not daily, are_iso)
 
 
-def _usable(wall: np.ndarray, sheet: Sheet, source: TimeSource, place: Place, account: Account) -> np.ndarray:
+def _usable(
+    wall: np.ndarray, sheet: Sheet, source: TimeColumns, place: Place, account: Account
+) -> np.ndarray:
     """Footers and the odd garbled line are dropped. More than that, and we have misunderstood the file."""
     if (lacking := np.isnat(wall)).any():
         rest = sheet.keep(lacking)
@@ -100,7 +102,7 @@ def _usable(wall: np.ndarray, sheet: Sheet, source: TimeSource, place: Place, ac
     return np.where(unset, _NAT, wall)
 
 
-def _refuse_second_header(timeless: Sheet, source: TimeSource) -> None:
+def _refuse_second_header(timeless: Sheet, source: TimeColumns) -> None:
     """Files pasted together repeat their header. If it changes, so do the columns below it."""
     name = timeless.headers[source.columns[0]]
     rows = zip(*(timeless.cells(n).to_pylist() for n in range(len(timeless.columns))), strict=True)
@@ -194,7 +196,7 @@ def _local_offsets(
     wall: np.ndarray,
     wanted: np.ndarray,
     series: np.ndarray,
-    source: TimeSource,
+    source: TimeColumns,
     options: TableOptions,
     place: Place,
     account: Account,

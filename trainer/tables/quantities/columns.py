@@ -8,15 +8,15 @@ import pandas as pd
 
 from edgeaq.errors import UserError
 from edgeaq.quantities import Basis
-from trainer.tables.dialects import Dialect
+from trainer.tables.files.sheet import find_header
 from trainer.tables.options import DEW_POINT, MEASURED, TableOptions
-from trainer.tables.sheet import find_header
-from trainer.tables.table import COLUMNS, DECIMALS, REFERENCE, Account
-from trainer.tables.units import humidity_from
+from trainer.tables.profiles import FileProfile
+from trainer.tables.quantities.units import humidity_from
+from trainer.tables.table import CALIBRATED, CALIBRATED_COLUMNS, DECIMALS, REFERENCE, TIDY_COLUMNS, Account
 from trainer.tables.vocabulary import Meaning, is_index, meaning_of, own_unit, unit_in
 
 
-class Slot(NamedTuple):
+class Measure(NamedTuple):
     """What one column can hold."""
 
     name: str  # such as pm25 or reference_pm10
@@ -25,49 +25,51 @@ class Slot(NamedTuple):
 
     @property
     def quantity(self) -> str:
-        return self.name.removeprefix(REFERENCE)
+        return self.name.removeprefix(REFERENCE).removeprefix(CALIBRATED)
 
     def __str__(self) -> str:
         details = [self.basis or "", self.channel and f"channel {self.channel.upper()}"]
         return f"{self.name} ({', '.join(filter(None, details))})" if any(details) else self.name
 
 
-def _slot(meaning: Meaning) -> Slot:
+def _measure(meaning: Meaning) -> Measure:
     basis = meaning.basis if meaning.quantity.startswith("pm") else None
-    return Slot(REFERENCE * meaning.is_reference + meaning.quantity, basis, meaning.channel)
+    return Measure(REFERENCE * meaning.is_reference + meaning.quantity, basis, meaning.channel)
 
 
 def choose_columns(
-    headers: list[str], taken: set[int], dialect: Dialect, options: TableOptions, account: Account
-) -> dict[Slot, int]:
+    headers: list[str], taken: set[int], profile: FileProfile, options: TableOptions, account: Account
+) -> dict[Measure, int]:
     """`taken` are the columns with another role, or with nothing in them."""
     chosen = _named_by_user(headers, options)
+    free = {header: column for column, header in enumerate(headers) if column not in chosen.values()}
+    chosen |= {Measure(name): free[name] for name in CALIBRATED_COLUMNS if name in free}
     offers: dict[str, dict[int, Meaning]] = defaultdict(dict)
     for column, header in enumerate(headers):
-        meaning = meaning_of(dialect.translate(header))
+        meaning = meaning_of(profile.translate(header))
         if meaning and column not in taken and column not in chosen.values():
-            offers[_slot(meaning).name][column] = meaning
+            offers[_measure(meaning).name][column] = meaning
     for name, meanings in offers.items():
         if name in options.column or name not in MEASURED:
             continue
         least = min(meaning.doubt for meaning in meanings.values())
         rivals = defaultdict(list)
         for column, meaning in meanings.items():
-            if meaning.doubt == least and _slot(meaning) not in chosen:
-                rivals[_slot(meaning)].append(column)
-        for slot, columns in rivals.items():
+            if meaning.doubt == least and _measure(meaning) not in chosen:
+                rivals[_measure(meaning)].append(column)
+        for measure, columns in rivals.items():
             columns = [n for n in columns if meanings[n].is_raw] or columns
-            if all(unit_in(headers[n], slot.quantity) for n in columns):  # the same, in °C and in °F
-                own = own_unit(slot.quantity)
-                columns = [n for n in columns if unit_in(headers[n], slot.quantity) == own] or columns
+            if all(unit_in(headers[n], measure.quantity) for n in columns):  # the same, in °C and in °F
+                own = own_unit(measure.quantity)
+                columns = [n for n in columns if unit_in(headers[n], measure.quantity) == own] or columns
             if len(columns) == 1:
-                chosen[slot] = columns[0]
+                chosen[measure] = columns[0]
             else:
                 _report_rivals(name, columns, headers, options, account)
     return chosen
 
 
-def _named_by_user(headers: list[str], options: TableOptions) -> dict[Slot, int]:
+def _named_by_user(headers: list[str], options: TableOptions) -> dict[Measure, int]:
     chosen = {}
     for name, header in options.column.items():
         column = find_header(headers, header) if header and name in MEASURED else None
@@ -78,10 +80,10 @@ def _named_by_user(headers: list[str], options: TableOptions) -> dict[Slot, int]
                 f"column {headers[column]!r} holds an index, and edgeaq needs concentrations; "
                 f"if it does hold those, add {options.flag('unit', f'{name}=ug/m3')}"
             )
-        slot, said = _slot(meaning_of(name) or Meaning(name)), meaning_of(headers[column])
+        measure, said = _measure(meaning_of(name) or Meaning(name)), meaning_of(headers[column])
         if name == "pm25" and said:
-            slot = slot._replace(basis=said.basis)
-        chosen[slot] = column
+            measure = measure._replace(basis=said.basis)
+        chosen[measure] = column
     return chosen
 
 
@@ -96,11 +98,11 @@ def _report_rivals(
     account.note(f"{name}: left out, because {doubt}; choose one, as in {choice}")
 
 
-def combine(columns: dict[Slot, pd.Series], account: Account) -> tuple[pd.DataFrame, Basis | None]:
+def combine(columns: dict[Measure, pd.Series], account: Account) -> tuple[pd.DataFrame, Basis | None]:
     """The tidy columns, from series on one index, and the basis of their pm25."""
     tidy: dict[str, pd.Series] = {}
     basis = None
-    for name in dict.fromkeys(slot.name for slot in columns):
+    for name in dict.fromkeys(measure.name for measure in columns):
         bases: tuple[Basis | None, ...] = ("atmospheric", None, "cf1")
         found = {each: channels for each in bases if (channels := _channels(columns, name, each))}
         best, channels = next(iter(found.items()))
@@ -115,13 +117,13 @@ def combine(columns: dict[Slot, pd.Series], account: Account) -> tuple[pd.DataFr
         tidy["humidity"] = humidity_from(tidy["temperature"], tidy[DEW_POINT])
         account.note("humidity: computed from temperature and dew point")
     index = next(iter(columns.values())).index
-    values = {name: tidy[name].to_numpy() for name in COLUMNS if name in tidy}
+    values = {name: tidy[name].to_numpy() for name in TIDY_COLUMNS if name in tidy}
     return pd.DataFrame(values, index, copy=False), basis
 
 
-def _channels(columns: dict[Slot, pd.Series], name: str, basis: Basis | None) -> dict[str, pd.Series]:
+def _channels(columns: dict[Measure, pd.Series], name: str, basis: Basis | None) -> dict[str, pd.Series]:
     """Values by channel; "" is the sensor as a whole."""
-    found = {slot.channel: values for slot, values in columns.items() if slot[:2] == (name, basis)}
+    found = {measure.channel: values for measure, values in columns.items() if measure[:2] == (name, basis)}
     if basis and found.keys() == {"", "b"}:  # PurpleAir's SD card gives channel A no suffix
         found["a"] = found.pop("")
     if found and "" not in found:

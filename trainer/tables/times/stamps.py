@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from edgeaq.errors import UserError
 from edgeaq.times import DAY, HOUR, MINUTE
+from trainer.tables.files.sheet import distinct, each
 from trainer.tables.options import DATE_ORDERS, TableOptions
-from trainer.tables.sheet import distinct, each
 
 Place = Callable[[int], str]  # points a message at a row
 

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from edgeaq.errors import UserError
+from trainer.tables.files.sheet import Sheet, distinct, is_blank
 from trainer.tables.options import TableOptions
-from trainer.tables.sheet import Sheet, distinct, is_blank
 from trainer.tables.table import Account
 from trainer.tables.vocabulary import is_unit, unit_in
 

@@ -55,6 +55,9 @@ class Sheet:
         mask = pa.array(wanted)
         return replace(self, columns=[cells.filter(mask) for cells in self.columns], lines=self.lines[wanted])
 
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, columns=[cells.take(rows) for cells in self.columns], lines=self.lines[rows])
+
     def find(self, name: str) -> int | None:
         """The column that a user means by a header or a number."""
         return find_header(self.headers, name)

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeaq.errors import UserError
-from trainer.tables.dialects import Dialect
+from trainer.tables.files.sheet import Sheet, distinct, each, is_blank
 from trainer.tables.options import TableOptions
-from trainer.tables.sheet import Sheet, distinct, each, is_blank
+from trainer.tables.profiles import FileProfile
+from trainer.tables.table import REFERENCE
 from trainer.tables.vocabulary import has_word, meaning_of, named_quantity, plain
 
 MAX_PARAMETERS = 500  # a column with more different names is not one of parameters
@@ -110,13 +111,14 @@ def find_layout(sheet: Sheet, options: TableOptions) -> Layout:
     return Layout((telling or parameters)[0], values[0], next(iter(find("unit", _UNIT)), None))
 
 
-def rejected_rows(sheet: Sheet, quantity: str, dialect: Dialect) -> dict[str, np.ndarray]:
+def rejected_rows(sheet: Sheet, measured: str, profile: FileProfile) -> dict[str, np.ndarray]:
     """By column, the rows in which the file itself calls a quantity, or the whole row, invalid."""
-    patterns = {}
+    patterns, quantity = {}, measured.removeprefix(REFERENCE)
     for column, header in enumerate(sheet.headers):
         name = plain(header)
-        if dialect.rejected and name == dialect.rejected[0]:
-            patterns[column] = dialect.rejected[1]
+        if profile.rejected and name == profile.rejected[0]:
+            if measured == quantity:  # the verdict is on the station, not on the monitor beside it
+                patterns[column] = profile.rejected[1]
         elif re.fullmatch(_VERDICT, name) or (
             has_word(_VERDICT, name) and named_quantity(header) == quantity
         ):

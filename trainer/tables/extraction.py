@@ -1,5 +1,6 @@
 """One file, from its cells to series of known quantities in known units."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,24 +10,24 @@ import pandas as pd
 from edgeaq.errors import UserError
 from edgeaq.quantities import POLLUTANTS, Basis
 from trainer.tables import stations
-from trainer.tables.clocks import Times, read_times
-from trainer.tables.columns import Slot, choose_columns, combine
-from trainer.tables.dialects import recognise
-from trainer.tables.layouts import Series, find_layout, rejected_rows
-from trainer.tables.numbers import decimal_mark, read_numbers, without_codes
+from trainer.tables.files.layouts import Series, find_layout, rejected_rows
+from trainer.tables.files.sheet import Sheet, parse_sheet
+from trainer.tables.files.text import delimited_text
 from trainer.tables.options import TableOptions
-from trainer.tables.sheet import Sheet, parse_sheet
-from trainer.tables.sources import delimited_text
-from trainer.tables.table import COLUMNS, Account, usual_step
-from trainer.tables.time_columns import find_time
-from trainer.tables.units import RAIN_COUNTER, Setting, in_own_unit, is_counter, likely_units
+from trainer.tables.profiles import recognise
+from trainer.tables.quantities.columns import Measure, choose_columns, combine
+from trainer.tables.quantities.numbers import decimal_mark, read_numbers, without_codes
+from trainer.tables.quantities.units import RAIN_COUNTER, UnitClues, in_own_unit, is_counter, likely_units
+from trainer.tables.table import TIDY_COLUMNS, Account, usual_step
+from trainer.tables.times.clocks import Times, read_times
+from trainer.tables.times.columns import find_time
 from trainer.tables.vocabulary import own_unit, unit_in
 
 _HOUR = pd.Timedelta("1h")
 
 
 @dataclass(eq=False)
-class File:
+class Extract:
     """What one file holds."""
 
     path: Path
@@ -40,11 +41,24 @@ class File:
     unread: list[str]
 
 
-def read_file(path: Path, options: TableOptions) -> File:
+def read_file(path: Path, options: TableOptions) -> Extract:
     account = Account()
     try:
         sheet = parse_sheet(delimited_text(path, options), account)
-        return _Reader(sheet, options, account).read(path)
+        return _Reader(stations.select_station(sheet, options), options, account).read(path)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def read_file_by_station(path: Path, options: TableOptions) -> dict[str, Extract]:
+    """Read each station's rows on their own. A file that names no station is named after its stem."""
+    account = Account()
+    try:
+        sheet = parse_sheet(delimited_text(path, options), account)
+        return {
+            name or path.stem: _Reader(rows, options, deepcopy(account)).read(path)
+            for name, rows in stations.split_stations(sheet, options)
+        }
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
 
@@ -52,42 +66,41 @@ def read_file(path: Path, options: TableOptions) -> File:
 class _Reader:
     def __init__(self, sheet: Sheet, options: TableOptions, account: Account) -> None:
         self.options, self.account = options, account
-        self.dialect = recognise(sheet.headers)
-        if self.dialect.name:
-            account.note(f"layout: {self.dialect.name}")
-        sheet = stations.select_station(sheet, options)
+        self.profile = recognise(sheet.headers)
+        if self.profile.name:
+            account.note(f"layout: {self.profile.name}")
         self.layout = find_layout(sheet, options)
         self.source = find_time(sheet, options)
         series_of_row = self.layout.series_of_row(sheet)
-        self.times: Times = read_times(sheet, self.source, series_of_row, self.dialect, options, account)
+        self.times: Times = read_times(sheet, self.source, series_of_row, self.profile, options, account)
         timed = ~np.isnat(self.times.utc)
         self.sheet = sheet.keep(timed)
         self.index = pd.DatetimeIndex(self.times.utc[timed], tz="UTC", name="time")
         self.is_long = self.layout.parameter is not None
         self.doubts: list[tuple[str, str]] = []  # about units: what is seen, and the likeliest answer
 
-    def read(self, path: Path) -> File:
+    def read(self, path: Path) -> Extract:
         offered = self.layout.series(self.sheet)
         headers = [series.header for series in offered]
         taken = set() if self.is_long else {*self.source.columns, *self._empty_columns()}
-        chosen = choose_columns(headers, taken, self.dialect, self.options, self.account)
+        chosen = choose_columns(headers, taken, self.profile, self.options, self.account)
         measured = {offered[n].column for n in chosen.values()}
         identity = stations.identify(self.sheet, stations.PLACE, measured, self.options)
-        is_tidy = self.times.are_iso and all(headers[n] in COLUMNS for n in chosen.values())
-        setting = Setting(is_tidy, (self.times.zone or "").startswith(("America/", "US/")), self.times.daily)
+        is_tidy = self.times.are_iso and all(headers[n] in TIDY_COLUMNS for n in chosen.values())
+        clues = UnitClues(is_tidy, (self.times.zone or "").startswith(("America/", "US/")), self.times.daily)
         mark = decimal_mark(self.sheet, measured, self.options)
 
-        columns: dict[Slot, pd.Series] = {}
-        for slot, n in sorted(chosen.items(), key=lambda pair: pair[1]):
+        columns: dict[Measure, pd.Series] = {}
+        for measure, n in sorted(chosen.items(), key=lambda pair: pair[1]):
             own = self.layout.sheet_of(offered[n], self.sheet)
-            values = self._values(slot, offered[n], own, mark, setting)
+            values = self._values(measure, offered[n], own, mark, clues)
             if values is not None:
                 if self.is_long or not columns:
                     instrument = stations.identify(own, stations.INSTRUMENT, measured, self.options)
-                    identity |= instrument if slot.name == "pm25" or not self.is_long else {}
+                    identity |= instrument if measure.name == "pm25" or not self.is_long else {}
                     used = measured | set(self.source.columns)
                     stations.refuse_mixture(own, values, used, usual_step(values.index), self.options)
-                columns[slot] = values
+                columns[measure] = values
         self._refuse_doubts()
         frames, basis = self._frames(columns)
         if self.times.daily and frames and not is_tidy:
@@ -98,43 +111,45 @@ class _Reader:
         if not self.sheet.has_header and not self.is_long:
             unread = [f"{name} ({self.sheet.cells(int(name) - 1)[0].as_py()[:20]})" for name in unread]
         everything = [*self.sheet.headers, *(headers if self.is_long else [])]
-        basis = basis or self.dialect.basis
-        return File(
+        basis = basis or self.profile.basis
+        return Extract(
             path, frames, basis, self.times.zone, self.times.daily, identity, self.account, everything, unread
         )
 
     def _empty_columns(self) -> list[int]:
         """Exporters list every sensor that they know. edgeaq's own columns stay, to read back unchanged."""
         headers = enumerate(self.sheet.headers)
-        return [column for column, header in headers if header not in COLUMNS and self.sheet.is_empty(column)]
+        return [
+            column for column, header in headers if header not in TIDY_COLUMNS and self.sheet.is_empty(column)
+        ]
 
     def _values(
-        self, slot: Slot, series: Series, own: Sheet, mark: str | None, setting: Setting
+        self, measure: Measure, series: Series, own: Sheet, mark: str | None, clues: UnitClues
     ) -> pd.Series | None:
         """A series in edgeaq's unit, or None if it is of no use."""
-        numbers = read_numbers(own, series.column, slot.quantity, mark, self.options, self.account)
-        array = without_codes(numbers.values, series.header, slot.quantity, self.options, self.account)
-        for header, rows in rejected_rows(own, slot.quantity, self.dialect).items():
+        numbers = read_numbers(own, series.column, measure.quantity, mark, self.options, self.account)
+        array = without_codes(numbers.values, series.header, measure.quantity, self.options, self.account)
+        for header, rows in rejected_rows(own, measure.name, self.profile).items():
             self.account.drop(f"values that {header!r} marks as invalid", np.isfinite(array[rows]).sum())
             array[rows] = np.nan
-        if setting.daily and slot.quantity in POLLUTANTS and not setting.is_tidy:
+        if clues.daily and measure.quantity in POLLUTANTS and not clues.is_tidy:
             array = self._without_zeros(array, series.header)
         values = pd.Series(array, self.index if series.rows is None else self.index[series.rows], copy=False)
         if np.isnan(array).all():
-            self.account.note(f"{slot}: {series.header!r} holds no usable numbers")
-            return values if slot.name == "pm25" or setting.is_tidy else None
+            self.account.note(f"{measure}: {series.header!r} holds no usable numbers")
+            return values if measure.name == "pm25" or clues.is_tidy else None
         if self.times.are_endings:
             span = min(usual_step(values.index) or _HOUR, _HOUR)
             values.index -= span
             self.account.note(
                 f"time: moved back {span.total_seconds() / 60:g} min, from each average's end to its start"
             )
-        unit = self._unit(slot, series, own, values, numbers.unit, setting)
+        unit = self._unit(measure, series, own, values, numbers.unit, clues)
         if unit is None:
             return None
-        change = "" if unit == own_unit(slot.quantity) else f", converted to {own_unit(slot.quantity)}"
-        self.account.note(f"{slot}: {series.header!r} in {unit}{change}")
-        return in_own_unit(values, slot.quantity, unit, setting.daily)
+        change = "" if unit == own_unit(measure.quantity) else f", converted to {own_unit(measure.quantity)}"
+        self.account.note(f"{measure}: {series.header!r} in {unit}{change}")
+        return in_own_unit(values, measure.quantity, unit, clues.daily)
 
     def _without_zeros(self, values: np.ndarray, header: str) -> np.ndarray:
         """No day's mean is exactly 0, so daily tables use it for a gap. Mostly 0 means rounded away."""
@@ -144,55 +159,55 @@ class _Reader:
 
     def _unit(
         self,
-        slot: Slot,
+        measure: Measure,
         series: Series,
         own: Sheet,
         values: pd.Series,
         in_cells: str | None,
-        setting: Setting,
+        clues: UnitClues,
     ) -> str | None:
-        if slot.name in self.options.unit:
-            return self.options.unit[slot.name]
-        quantity, beside = slot.quantity, self.layout.stated_unit(series, own)
+        if measure.name in self.options.unit:
+            return self.options.unit[measure.name]
+        quantity, beside = measure.quantity, self.layout.stated_unit(series, own)
         stated = in_cells or unit_in(beside, quantity) or unit_in(series.header, quantity)
         stated = stated or (unit_in(self.sheet.headers[series.column], quantity) if self.is_long else None)
-        stated = stated or self.dialect.units.get(quantity)
-        remedy = self.options.flag("unit", f"{slot.name}=UNIT")
+        stated = stated or self.profile.units.get(quantity)
+        remedy = self.options.flag("unit", f"{measure.name}=UNIT")
         if beside and not unit_in(beside, quantity):
             unknown = f"{series.header!r} is in {beside!r}, which is no known unit of it: add {remedy}"
             if quantity == "pm25":
                 raise UserError(unknown)
-            self.account.note(f"{slot}: left out, because {unknown}")
+            self.account.note(f"{measure}: left out, because {unknown}")
             return None
         if quantity == "precipitation":
-            return self._rain_unit(slot, series.header, values, stated, setting)
-        if stated and (stated != "%" or setting.is_tidy):  # a spreadsheet keeps 45% as 0.45
+            return self._rain_unit(measure, series.header, values, stated, clues)
+        if stated and (stated != "%" or clues.is_tidy):  # a spreadsheet keeps 45% as 0.45
             return stated
-        units = likely_units(values.to_numpy(), quantity, setting)
+        units = likely_units(values.to_numpy(), quantity, clues)
         if len(units) > 1:
             row = np.nanargmin(np.abs(values.to_numpy() - values.median()))
             seen = f"{own.place(row, series.column)}, which may be in {' or '.join(units)}"
-            self.doubts.append((seen, f"{slot.name}={_as_typed(units[0])}"))
+            self.doubts.append((seen, f"{measure.name}={_as_typed(units[0])}"))
         return units[0]
 
     def _rain_unit(
-        self, slot: Slot, header: str, values: pd.Series, stated: str | None, setting: Setting
+        self, measure: Measure, header: str, values: pd.Series, stated: str | None, clues: UnitClues
     ) -> str | None:
         def say(unit: str) -> str:
-            return self.options.flag("unit", f"{slot.name}={unit}")
+            return self.options.flag("unit", f"{measure.name}={unit}")
 
         if is_counter(values):
             self.account.note(
-                f"{slot}: left out, because {header!r} looks like a running total; "
+                f"{measure}: left out, because {header!r} looks like a running total; "
                 f"{say(RAIN_COUNTER)} reads it as one"
             )
             return None
-        if stated or setting.is_tidy or (header == slot.name and not setting.daily):
+        if stated or clues.is_tidy or (header == measure.name and not clues.daily):
             return stated or "mm/h"
         if usual_step(values.index) >= _HOUR:
             return "mm"
         self.account.note(
-            f"{slot}: left out, because {header!r} has no unit; add {say('mm')} or {say('mm/h')}"
+            f"{measure}: left out, because {header!r} has no unit; add {say('mm')} or {say('mm/h')}"
         )
         return None
 
@@ -202,17 +217,17 @@ class _Reader:
             remedy = self.options.flag("unit", ",".join(dict.fromkeys(answers)))
             raise UserError(f"{'; '.join(seen)}: say which, as in {remedy}")
 
-    def _frames(self, columns: dict[Slot, pd.Series]) -> tuple[list[pd.DataFrame], Basis | None]:
+    def _frames(self, columns: dict[Measure, pd.Series]) -> tuple[list[pd.DataFrame], Basis | None]:
         if not columns:
             return [], None
         if not self.is_long:
             frame, basis = combine(columns, self.account)
             return [frame], basis
-        for slot, values in columns.items():
+        for measure, values in columns.items():
             self.account.drop("rows that repeat a time", values.index.duplicated().sum())
-            columns[slot] = values.groupby(level=0).mean()
+            columns[measure] = values.groupby(level=0).mean()
         wide = pd.concat(list(columns.values()), axis=1, sort=True)
-        frame, basis = combine({slot: wide[n] for n, slot in enumerate(columns)}, self.account)
+        frame, basis = combine({measure: wide[n] for n, measure in enumerate(columns)}, self.account)
         particles = [name for name in frame if name.startswith("pm25")]
         groups = [particles] * bool(particles) + [[name] for name in frame if name not in particles]
         frames = (frame[names].dropna(how="all") for names in groups)

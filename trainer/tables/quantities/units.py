@@ -16,7 +16,7 @@ RAIN_COUNTER = "counter"  # millimetres since some reset
 
 
 @dataclass(frozen=True)
-class Setting:
+class UnitClues:
     """What bears on a unit that is not stated."""
 
     is_tidy: bool  # the file has edgeaq's own names and times, so only the impossible is doubted
@@ -24,36 +24,36 @@ class Setting:
     daily: bool
 
 
-def likely_units(values: np.ndarray, quantity: str, setting: Setting) -> list[str]:
+def likely_units(values: np.ndarray, quantity: str, clues: UnitClues) -> list[str]:
     """The units that the values could be in, the likeliest first."""
     known = values[np.isfinite(values)]
     middle, high = np.quantile(known[:: 1 + len(known) // 10_000], [0.5, 0.95])
     if quantity in ("temperature", DEW_POINT):
-        warmest = 55 if setting.is_tidy else 33 if setting.in_america else 45
+        warmest = 55 if clues.is_tidy else 33 if clues.in_america else 45
         if 200 < middle < 350:
             return ["K"]
         if (middle > warmest or high > warmest + 20) and middle < 150:
             return ["°F", "°C"]
     if quantity == "pressure":
-        return _pressure_units(middle, setting)
+        return _pressure_units(middle, clues)
     if quantity == "humidity" and 0 < high <= 1.05:
         return ["fraction", "%"]
     if quantity == "co" and middle > 30:
         return ["µg/m³", "ppb", "mg/m³"]
-    if quantity in ("no2", "so2", "o3") and 0 < high < 0.3 and not setting.is_tidy:
+    if quantity in ("no2", "so2", "o3") and 0 < high < 0.3 and not clues.is_tidy:
         return ["ppm", "mg/m³", "µg/m³"]
-    if quantity in ("pm25", "pm10") and 0 < high < 0.3 and len(known) > 100 and not setting.is_tidy:
+    if quantity in ("pm25", "pm10") and 0 < high < 0.3 and len(known) > 100 and not clues.is_tidy:
         return ["mg/m³", "µg/m³"]
-    if quantity == "wind_speed" and middle > 12 and not setting.is_tidy:
+    if quantity == "wind_speed" and middle > 12 and not clues.is_tidy:
         return ["km/h", "mph", "kn", "m/s"]
     return [own_unit(quantity)]
 
 
-def _pressure_units(middle: float, setting: Setting) -> list[str]:
+def _pressure_units(middle: float, clues: UnitClues) -> list[str]:
     for unit, low, high in ("Pa", 30_000, 110_000), ("kPa", 50, 110), ("inHg", 15, 33):
         if low <= middle <= high:
             return [unit]
-    return ["mmHg", "hPa"] if 450 < middle < 790 and not setting.is_tidy else ["hPa"]
+    return ["mmHg", "hPa"] if 450 < middle < 790 and not clues.is_tidy else ["hPa"]
 
 
 def is_counter(rain: pd.Series) -> bool:
