@@ -9,9 +9,10 @@ from zoneinfo import ZoneInfo
 
 from edgeaq.errors import BadMessage, UserError
 from edgeaq.formats.fields import FieldMap
-from edgeaq.formats.format import Format, Found
+from edgeaq.formats.format import Format, Found, unless_mark
 from edgeaq.formats.patterns import TopicPattern
 from edgeaq.formats.payloads import BadStamp, Document, check_size, number, parse_object, parse_stamp
+from edgeaq.formats.rivals import Rivals
 from edgeaq.quantities import POLLUTANTS, QUANTITIES, Basis, Reading, Values
 from edgeaq.units import conversion
 
@@ -26,6 +27,7 @@ FORMATS = (
     "enviroplus",
     "airrohr",
     "purpleair",
+    "ecowitt",
     "tts",
 )
 MAX_TOPIC_LENGTH = 512
@@ -65,6 +67,8 @@ class Decoder:
         self._zone = device_zone
         self._fields = FieldMap(fields) if fields else None
         self._basis = basis
+        self._has_marks, self._is_bridged = known.has_marks, known.is_bridged
+        self._rivals = Rivals(known.rank, REMEMBERED_TOPICS) if known.rank else None
         self._route = lru_cache(REMEMBERED_TOPICS)(self._find_route)
 
     def decode(self, topic: str, payload: bytes) -> Reading | None:
@@ -74,26 +78,20 @@ class Decoder:
             return None
         station, is_named, field = route
         document = self._document(payload, field)
-        units = self._units(document) if self._units else {}
-        if self._fields:
-            found = self._fields.translate(document, self._translate, units)
-        else:
-            found = self._translate(document)
-        if units:
-            _convert(found, units)
-        if "pm25" not in found and field is None:
-            _derive_pm25(found)
+        found = self._found(document)
+        if field is None:
+            if "pm25" not in found:
+                _derive_pm25(found)
+        elif self._rivals and not self._is_preferred(self._rivals, station, field, found):
+            return None
         flags: list[str] = []
         values = _numbers(found, flags)
         if not values and not flags:
             return None
-        time = found.get("time")
-        if time is not None:
-            try:
-                time = parse_stamp(time, self._zone)
-            except BadStamp:
-                time = None
-                flags.append("bad_clock")
+        time = self._time(found.get("time"), flags)
+        if time is None and self._is_bridged and "received_at" in document:
+            flags = [flag for flag in flags if flag != "bad_clock"]
+            time = self._time(document["received_at"], flags)
         if not is_named and type(own_id := found.get("station")) in (str, int):
             station = str(own_id) or station
         basis = found.get("basis")
@@ -105,6 +103,32 @@ class Decoder:
         """The keys and values to which a field mapping refers."""
         route = self._route(topic)
         return self._document(payload, route.field) if route and payload else {}
+
+    def _found(self, document: Document) -> Found:
+        """Return the document's values under edgeaq's names and in its units."""
+        units = self._units(document) if self._units else {}
+        if self._fields:
+            found = self._fields.translate(document, self._translate, units)
+        else:
+            found = self._translate(document)
+        if self._has_marks:
+            found = {
+                name: unless_mark(name, raw) if name in QUANTITIES else raw for name, raw in found.items()
+            }
+        if units:
+            _convert(found, units)
+        return found
+
+    def _is_preferred(self, rivals: Rivals, station: str, field: str, found: Found) -> bool:
+        mapped = self._fields.names if self._fields else ()
+        return all(name in mapped or rivals.admits(station, name, field) for name in found)
+
+    def _time(self, stamp: object, flags: list[str]) -> float | None:
+        try:
+            return None if stamp is None else parse_stamp(stamp, self._zone)
+        except BadStamp:
+            flags.append("bad_clock")
+            return None
 
     def _document(self, payload: bytes, field: str | None) -> Document:
         check_size(payload)

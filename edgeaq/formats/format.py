@@ -22,6 +22,9 @@ class Format(NamedTuple):
     layout: str = "(?P<station>.+)"
     slashes_in_station: bool = False
     sign: bytes = b""  # in its payloads, if `discover` could take another format's for them
+    has_marks: bool = True  # false where a negative number may be a measurement
+    is_bridged: bool = False  # from HTTP, so that the bridge's `received_at` dates a message with no time
+    rank: Callable[[str], int] | None = None  # of several fields for one quantity, the lowest is read
 
 
 def renamed(document: Document, keys: Mapping[str, str]) -> Found:
@@ -29,16 +32,16 @@ def renamed(document: Document, keys: Mapping[str, str]) -> Found:
     return {name: document[key] for key, name in keys.items() if key in document}
 
 
-def unless_negative(raw: Any) -> Any:
-    """For firmware that sends -1 when it has no PM value."""
-    return None if (number(raw) or 0) < 0 else raw
+def unless_mark(quantity: str, raw: Any) -> Any:
+    """Return None for firmware's marks for no value: -1, or for a temperature -127 or -128."""
+    return None if (number(raw) or 0) <= (-127 if quantity == "temperature" else -1) else raw
 
 
-def first_number(candidates: Iterable[Any]) -> Any:
-    """The first number among several sensors' values, or else the last failure."""
+def first_value(quantity: str, candidates: Iterable[Any]) -> Any:
+    """Return the first working sensor's value, or else what the last one sent."""
     raw = None
     for raw in candidates:
-        if number(raw) is not None:
+        if number(unless_mark(quantity, raw)) is not None:
             break
     return raw
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from edgeaq.errors import BadMessage
+from edgeaq.errors import BadMessage, UserError
 from edgeaq.formats.decoder import FORMATS, MAX_TOPIC_LENGTH, Decoder, load_format
 from edgeaq.formats.payloads import by_position, number
 from edgeaq.quantities import Reading
@@ -17,6 +17,8 @@ LIKELY_KEYS = {
     "pm25": re.compile(r"[a-z]*pm2p?5(concentration|ugm3|atm)?"),
     "humidity": re.compile(r"rh|rhum|hum|(?![a-z]*abs)[a-z]*humidity"),
 }
+_HINTS_AT_PM = re.compile(r"pm[\W_]*(2|02)|partic|dust|staub|(?<![a-z])p2(?!\d)", re.IGNORECASE)
+_NO_CONCENTRATION = re.compile(r"aqi|index|count|number|\dum$", re.IGNORECASE)
 MAX_DEPTH = 4  # of the keys that are searched
 
 Message = tuple[str, bytes]
@@ -30,9 +32,18 @@ class HeardSource:
     stations: set[str] = field(default_factory=set)
 
 
+class UnreadTopic(NamedTuple):
+    """A topic with numbers that no source reads."""
+
+    topic: str
+    keys: list[str]  # of its numbers, as a field mapping names them
+    suggestion: HeardSource  # which would read the likeliest key as PM2.5
+    is_likely: bool  # a key hints at particles
+
+
 def recognise(messages: Iterable[Message]) -> list[HeardSource]:
     """The sources that give PM2.5. The daemon tries them in order, so the narrowest topics come first."""
-    listeners = [_Listener(name) for name in sorted(FORMATS, key=lambda name: name == "json")]
+    listeners = _listeners()
     sources: dict[tuple[str, str | None], HeardSource] = {}
     understood = set()  # devices, each a format and a topic pattern
     unknown: defaultdict[tuple[str, str], list[Message]] = defaultdict(list)
@@ -47,11 +58,25 @@ def recognise(messages: Iterable[Message]) -> list[HeardSource]:
                 sources.setdefault(key, HeardSource(*key)).stations.add(station)
                 break
         else:
-            owner = next((each for each in listeners if each.owns(topic)), listeners[-1])
+            owner = _owner(listeners, topic)
             unknown[owner.name, owner.device_topic(topic, payload)].append((topic, payload))
     mapped = (_with_fields(*device, heard) for device, heard in unknown.items() if device not in understood)
     merged = _merged([*sources.values(), *filter(None, mapped)])
     return sorted(merged, key=lambda source: (source.topic is None, "{station}" in (source.topic or "")))
+
+
+def unread_topics(messages: Iterable[Message], sources: list[HeardSource]) -> list[UnreadTopic]:
+    """Return the topics with numbers that no source reads, those that hint at particles first."""
+    listeners = _listeners()
+    decoders = [Decoder(source.format, source.topic, fields=source.fields) for source in sources]
+    read, unread = set(), {}
+    for topic, payload in messages:
+        if any(_reading(decoder, topic, payload) for decoder in decoders):
+            read.add(topic)
+        elif found := _owner(listeners, topic).unread(topic, payload):
+            unread[topic] = found
+    left = (found for topic, found in unread.items() if topic not in read)
+    return sorted(left, key=lambda found: (not found.is_likely, found.topic))
 
 
 class _Listener:
@@ -72,6 +97,19 @@ class _Listener:
             return _pm_station(self._anywhere, topic, payload)
         return None
 
+    def unread(self, topic: str, payload: bytes) -> UnreadTopic | None:
+        """Describe a message that gave no reading, if it holds numbers."""
+        try:
+            pattern = self.device_topic(topic, payload)
+            keys = list(_number_paths(Decoder(self.name, pattern).document(topic, payload)))
+        except (BadMessage, UserError):
+            return None
+        if not keys:
+            return None
+        likely = [key for key in keys if _HINTS_AT_PM.search(key) and not _NO_CONCENTRATION.search(key)]
+        suggestion = HeardSource(self.name, pattern, {(likely or ["KEY"])[0]: "pm25"})
+        return UnreadTopic(topic, keys, suggestion, bool(likely))
+
     def device_topic(self, topic: str, payload: bytes) -> str:
         """The pattern that takes in all of one device's messages."""
         topic = re.sub(r"(?<![^/])[^/]*[{}][^/]*", "+", topic)  # a brace would be read as a placeholder
@@ -81,6 +119,15 @@ class _Listener:
         if self.name == "json" and b"{" not in payload:
             return "/".join([*topic.split("/")[:-1], "{field}"])
         return topic
+
+
+def _listeners() -> list[_Listener]:
+    """Plain JSON comes last, since it takes any topic."""
+    return [_Listener(name) for name in sorted(FORMATS, key=lambda name: name == "json")]
+
+
+def _owner(listeners: list[_Listener], topic: str) -> _Listener:
+    return next((listener for listener in listeners if listener.owns(topic)), listeners[-1])
 
 
 def _with_fields(name: str, pattern: str, heard: list[Message]) -> HeardSource | None:

@@ -53,8 +53,8 @@ def test_devices_that_differ_in_one_level_share_a_source_after_the_narrower_ones
         ),
         ({"lab/pm25": "3", "lab/humidity": "40"}, HeardSource("json", "lab/{field}", {}, {"lab"})),
         (
-            {"shed/sensor/shed_pm_2_5/state": "3", "shed/sensor/humidity/state": "40"},
-            HeardSource("esphome", "shed/sensor/+/state", {"shed_pm_2_5": "pm25"}, {"shed"}),
+            {"shed/sensor/mypm25/state": "3", "shed/sensor/humidity/state": "40"},
+            HeardSource("esphome", "shed/sensor/+/state", {"mypm25": "pm25"}, {"shed"}),
         ),
         (
             {"shed/sensor/pm_2_5/state": "3", "shed/sensor/daily_pm25/state": "4"},

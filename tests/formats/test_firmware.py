@@ -8,6 +8,7 @@ import pytest
 
 from edgeaq.errors import BadMessage
 from edgeaq.formats import FORMATS, Decoder, firmware
+from edgeaq.formats.rivals import PATIENCE
 from tests.formats.samples import MOMENT, SAMPLES, decode
 
 TELE = "tele/roof/SENSOR"
@@ -125,16 +126,95 @@ def test_tasmota_times_that_need_no_zone(stamps):
         ("pm_1_0", "pm1"),
         ("pm_10_0", "pm10"),
         ("bme280_pressure", "pressure"),
+        ("particulate_matter_25m_concentration", "pm25"),
+        ("particulate_matter_2_5um_concentration", "pm25"),
+        ("workshop_pm_25m_weight_concentration", "pm25"),
+        ("living-room_pm2-5", "pm25"),
+        ("pm_2_5_mass_concentration", "pm25"),
+        ("pm2_5_kitchen", "pm25"),
+        ("garden_pm_2_5_cf1", "pm25_cf1"),
+        ("particulate_matter_10m_concentration", "pm1"),
+        ("particulate_matter_100m_concentration", "pm10"),
+        ("pm_10m_weight_concentration", "pm10"),
+        ("basement_humidity", "humidity"),
+        ("guest_room_sht31_temperature", "temperature"),
         ("pm_2_5um", None),
+        ("bedroom_pm_2_5_24h_average", None),
+        ("daily_pm25", None),
+        ("pm_2_5_corrected", None),
+        ("rpm_25", None),
+        ("boiler_temperature", None),
+        ("garden_dew_point_temperature", None),
+        ("temperature_f", None),
+        ("sea_level_pressure", None),
         ("pm_2_5_aqi", None),
         ("pm__2_5__m_number_concentration", None),
         ("internal_temperature", None),
         ("absolute_humidity", None),
     ],
 )
-def test_esphome_reads_only_object_ids_that_leave_no_doubt(object_id, name):
+def test_esphome_reads_the_ids_that_name_a_quantity_of_the_air(object_id, name):
     reading = decode("esphome", f"shed/sensor/{object_id}/state", "14")
     assert (reading and reading.values) == (name and {name: 14})
+
+
+def esphome_values(decoder, *messages):
+    readings = (
+        decoder.decode(f"{node}/sensor/{name}/state", b"%d" % value) for node, name, value in messages
+    )
+    return [value for reading in readings if reading for value in reading.values.values()]
+
+
+def test_esphome_keeps_to_the_raw_value_and_to_one_sensor_of_a_node():
+    decoder = Decoder("esphome")
+    pm = [("a", "pm_2_5_raw", 28), ("a", "pm_2_5", 15), ("b", "pm_2_5", 7), ("a", "pm_2_5_raw", 26)]
+    assert esphome_values(decoder, *pm) == [28, 7, 26]
+    climate = [("a", "basement_humidity", 80), ("a", "attic_humidity", 30)]
+    assert esphome_values(decoder, *climate * 3) == [80, 30, 30, 30]
+
+
+def test_an_esphome_id_that_is_gone_gives_way_and_a_mapping_overrules():
+    messages = [("a", "pm_2_5_raw", 28), *[("a", "pm_2_5", 15)] * (PATIENCE + 2)]
+    assert esphome_values(Decoder("esphome"), *messages) == [28, 15, 15]
+    assert esphome_values(Decoder("esphome", fields={"pm_2_5": "pm25"}), *messages[:3]) == [15, 15]
+
+
+@pytest.mark.parametrize(
+    ("format", "topic", "payload", "values"),
+    [
+        ("airrohr", "airrohr/1", airrohr(SDS_P1=-1, SDS_P2=-1, humidity=80), {"humidity": 80}),
+        ("airrohr", "airrohr/1", airrohr(SDS_P1=-1, SDS_P2=-1, PMS_P1=9, PMS_P2=6), {"pm10": 9, "pm25": 6}),
+        (
+            "airrohr",
+            "airrohr/1",
+            airrohr(BME280_temperature=-128, BME280_humidity=-1, BME280_pressure=-1, temperature=-1),
+            {"temperature": -1},
+        ),
+        (
+            "airrohr",
+            "airrohr/1",
+            airrohr(SEN5X_P2=9, SEN5X_temperature=16, SEN5X_humidity=59),
+            {"pm25": 9, "temperature": 16, "humidity": 59},
+        ),
+        ("tasmota", TELE, {"SDS0X1": {"PM2.5": -1}, "SPS30": {"PM2_5": 4}}, {"pm25": 4}),
+        ("tasmota", TELE, {"DS18B20": {"Temperature": -127}, "BMP": {"Temperature": 3}}, {"temperature": 3}),
+        ("airgradient", "airgradient/readings/a", {"pm02": 4, "atmp": -1000, "rhum": -1}, {"pm25": 4}),
+        ("purpleair", "purpleair/a", {"pm2_5_atm": -1, "pm2_5_atm_b": 6}, {"pm25": 6, "pm25_b": 6}),
+        ("json", "sensors/a", {"pm25": -1}, {"pm25": -1}),
+    ],
+)
+def test_a_mark_for_no_value_is_none_and_leaves_it_to_a_working_sensor(format, topic, payload, values):
+    reading = decode(format, topic, payload)
+    assert (reading.values, reading.flags) == (values, [])
+
+
+@pytest.mark.parametrize(
+    ("stamp", "time"), [("1970/01/01T00:02:00z", MOMENT), ("2026/03/14T08:04:00z", MOMENT - 60)]
+)
+def test_a_bridge_dates_a_message_that_has_no_usable_time(stamp, time):
+    payload = {"pm2_5_atm": 4, "DateTime": stamp, "received_at": "2026-03-14T09:05:00+01:00"}
+    reading = decode("purpleair", "purpleair/porch", payload)
+    assert (reading.time, reading.flags) == (time, [])
 
 
 def test_airgradient_ignores_satellites_corrected_values_and_no_value_codes():

@@ -1,6 +1,6 @@
 """AirGradient ONE and Open Air. Their `Compensated` values are left out, lest they be corrected twice."""
 
-from edgeaq.formats.format import Format, Found, nested, renamed, unless_negative
+from edgeaq.formats.format import Format, Found, nested, renamed
 from edgeaq.formats.payloads import Document
 
 PM_KEYS = {"pm02": "pm25", "pm02Standard": "pm25_cf1", "pm10": "pm10", "pm01": "pm1"}
@@ -12,8 +12,7 @@ def translate(document: Document) -> Found:
     pm = renamed(document, PM_KEYS)
     for channel, name in CHANNELS.items():
         pm |= renamed(nested(nested(document, "channels"), channel), {"pm02": name})
-    found = {name: unless_negative(raw) for name, raw in pm.items()}
-    return found | renamed(document, OTHER_KEYS) | {"basis": "atmospheric"}
+    return pm | renamed(document, OTHER_KEYS) | {"basis": "atmospheric"}
 
 
-FORMAT = Format("airgradient/readings/{station}", translate)
+FORMAT = Format("airgradient/readings/{station}", translate, is_bridged=True)

@@ -2,4 +2,6 @@
 
 from edgeaq.formats.format import Format
 
-FORMAT = Format("sensors/{station}", lambda document: document, layout="(?:sensors/)?(?P<station>.+)")
+FORMAT = Format(
+    "sensors/{station}", lambda document: document, layout="(?:sensors/)?(?P<station>.+)", has_marks=False
+)

@@ -1,7 +1,7 @@
 """Tasmota's telemetry: a time, a block for each sensor, and the units."""
 
-from edgeaq.formats.format import Format, Found, first_number, renamed
-from edgeaq.formats.payloads import Document
+from edgeaq.formats.format import Format, Found, first_value, renamed, unless_mark
+from edgeaq.formats.payloads import Document, number
 
 # The SPS30 writes an underscore for the dot.
 PM_KEYS = {
@@ -22,13 +22,16 @@ def translate(document: Document) -> Found:
     blocks = [
         block for name, block in document.items() if isinstance(block, dict) and name not in NOT_THE_AIR
     ]
-    found = renamed(next(filter(_has_pm, blocks), {}), PM_KEYS)
+    sensors = [renamed(block, PM_KEYS) for block in blocks if _has_pm(block)] or [{}]
+    found = next(
+        (pm for pm in sensors if number(unless_mark("pm25", pm.get("pm25"))) is not None), sensors[0]
+    )
     if "pm25_cf1" in found:
         found["basis"] = "atmospheric"
     # A hygrometer gives temperature and humidity as a pair; one inside a PM sensor runs warm.
     blocks.sort(key=lambda block: ("Humidity" not in block, _has_pm(block)))
     for key, name in CLIMATE_KEYS.items():
-        found[name] = first_number(block[key] for block in blocks if key in block)
+        found[name] = first_value(name, (block[key] for block in blocks if key in block))
     found["time"] = document.get("Epoch", document.get("Time"))
     return found
 

@@ -24,4 +24,4 @@ def translate(document: Document) -> Found:
     return renamed(document, KEYS)
 
 
-FORMAT = Format("v3/+/devices/{station}/up", translate, parse, layout=".*/up")
+FORMAT = Format("v3/+/devices/{station}/up", translate, parse, layout=".*/up", has_marks=False)

@@ -1,11 +1,13 @@
 """Zigbee2MQTT: a device's whole state, under its friendly name."""
 
-from edgeaq.formats.format import Format, Found, renamed, unless_negative
+from edgeaq.formats.format import Format, Found, renamed
 from edgeaq.formats.payloads import Document, parse_object
 
 # Gases are left to a field mapping, since their unit depends on the device.
-PM_KEYS = ("pm25", "pm10", "pm1")
-OTHER_KEYS = {
+KEYS = {
+    "pm25": "pm25",
+    "pm10": "pm10",
+    "pm1": "pm1",
     "temperature": "temperature",
     "humidity": "humidity",
     "pressure": "pressure",
@@ -19,7 +21,7 @@ def parse(payload: bytes) -> Document:
 
 
 def translate(document: Document) -> Found:
-    return {name: unless_negative(document.get(name)) for name in PM_KEYS} | renamed(document, OTHER_KEYS)
+    return renamed(document, KEYS)
 
 
 FORMAT = Format(
