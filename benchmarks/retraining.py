@@ -16,7 +16,7 @@ from edgeaq.models.model import Model
 from trainer.calibration.training import train_calibration
 from trainer.metrics import rmse
 from trainer.offline.calibrating import calibrate_table
-from trainer.retraining.entries import Entry
+from trainer.retraining.gathering import JobData
 from trainer.retraining.jobs import JobSection
 from trainer.retraining.trial import challenge
 from trainer.tables import Table, TableOptions, read_table
@@ -41,7 +41,7 @@ def serve(path: Path, zone: str) -> dict[str, float]:
     for now in runs:
         try:
             past = replace(table, frame=table.frame[times < now])
-            result = challenge(Entry(job, "calibration", deployed, [past], None))
+            result = challenge(JobData(job, "calibration", deployed, [past], None))
         except UserError as error:
             log.warning("%s, %s: %s", path.stem, now.date(), error)
             continue

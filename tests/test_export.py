@@ -5,7 +5,8 @@ from sklearn.base import BaseEstimator
 from edgeaq.errors import UserError
 from edgeaq.models.card import Card, Input
 from edgeaq.models.model import Model
-from trainer.export import ExportError, check_output, export_model, write_files, write_model
+from edgeaq.storage.atomic import write_files
+from trainer.export import ExportError, check_output, export_model, write_model
 from trainer.graph import converter
 from trainer.report import Report
 

@@ -32,7 +32,7 @@ RIVALS = {PERSISTENCE: PERSISTENCE, CLIMATOLOGY: CLIMATOLOGY, LOGISTIC: f"{LOGIS
 log = logging.getLogger(__name__)
 
 
-class Entry(NamedTuple):
+class Contender(NamedTuple):
     """One forecaster's held-out days."""
 
     name: str
@@ -80,22 +80,24 @@ def compare_grades(study: Study, seed: int = 0) -> Iterator[Grid]:
         forecasters[name] = Method(name, classifier, inputs)
         labellers[name] = replace(METHODS[LABELLER], classifier=classifier)
 
-    entries, levels, note = _contest(study, forecasters, seed)
-    yield _ranking("Forecasts of the next day's grade", entries, levels, "RPS", note)
+    contenders, levels, note = _contenders(study, forecasters, seed)
+    yield _ranking("Forecasts of the next day's grade", contenders, levels, "RPS", note)
     try:
-        entries, levels, note = _contest(study, labellers, seed)
+        contenders, levels, note = _contenders(study, labellers, seed)
     except UserError as error:
         log.info("no labels of the finished day are compared: %s", error)
         return
     note += " These forecast nothing, and the scale's own rule is always right."
-    yield _ranking("Labels of the finished day", entries, levels, "accuracy", note)
+    yield _ranking("Labels of the finished day", contenders, levels, "accuracy", note)
 
 
-def _contest(study: Study, methods: Mapping[str, Method], seed: int) -> tuple[list[Entry], list[int], str]:
-    """The entries, the levels that all of them tell apart, and a note of what was merged or left out."""
+def _contenders(
+    study: Study, methods: Mapping[str, Method], seed: int
+) -> tuple[list[Contender], list[int], str]:
+    """The contenders, the levels that all of them tell apart, and a note of what was merged or left out."""
     merged = tuple(sorted({level for method in methods.values() for level in method.merged}))
     whole_days = study.examples(MIDNIGHT, [0], seed)
-    entries, failures = [], {}
+    contenders, failures = [], {}
     for name, method in methods.items():
         log.info("fitting %s", name)
         started, examples = perf_counter(), whole_days if method.classifier else None
@@ -105,31 +107,38 @@ def _contest(study: Study, methods: Mapping[str, Method], seed: int) -> tuple[li
             failures[name] = error
             continue
         hour = MIDNIGHT if method.classifier else study.issue_hour
-        entries.append(Entry(name, hour, _days(result, MODEL), perf_counter() - started))
+        contenders.append(Contender(name, hour, _days(result, MODEL), perf_counter() - started))
         if name == DEFAULT:
-            entries += [Entry(shown, hour, _days(result, rival), None) for rival, shown in RIVALS.items()]
-    if not entries:
+            contenders += [
+                Contender(shown, hour, _days(result, rival), None) for rival, shown in RIVALS.items()
+            ]
+    if not contenders:
         raise next(iter(failures.values()))
     notes = [f"Level {level} counts as {level - 1}." for level in merged]
     notes += [f"{name} is left out: {error}." for name, error in failures.items()]
-    return entries, [level for level in LEVELS if level not in merged], " ".join(notes)
+    return contenders, [level for level in LEVELS if level not in merged], " ".join(notes)
 
 
 def _days(result: HeldOut, forecaster: str) -> dict[date, tuple[int, np.ndarray]]:
     return dict(zip(result.dates, zip(result.grades, result.chances[forecaster], strict=True), strict=True))
 
 
-def _ranking(title: str, entries: Sequence[Entry], levels: list[int], by: str, note: str) -> Grid:
-    """Scored on the days that every entry answered."""
-    days = sorted(set.intersection(*(set(entry.days) for entry in entries)))
+def _ranking(title: str, contenders: Sequence[Contender], levels: list[int], by: str, note: str) -> Grid:
+    """Scored on the days that every contender answered."""
+    days = sorted(set.intersection(*(set(contender.days) for contender in contenders)))
     if not days:
         raise UserError("the end of the history has no day with the inputs of every method: add more days")
     kept, rows = np.subtract(levels, 1), []
-    for entry in entries:
-        grades, chances = map(np.array, zip(*(entry.days[day] for day in days), strict=True))
+    for contender in contenders:
+        grades, chances = map(np.array, zip(*(contender.days[day] for day in days), strict=True))
         scores = _grade_scores(kept.searchsorted(grades), chances[:, kept])
         rows.append(
-            {"method": entry.name, "issued": f"{entry.issue_hour}:00", **scores, "seconds": entry.seconds}
+            {
+                "method": contender.name,
+                "issued": f"{contender.issue_hour}:00",
+                **scores,
+                "seconds": contender.seconds,
+            }
         )
     rows.sort(key=lambda row: row[by] if by == "RPS" else -row[by])
     return Grid(

@@ -1,8 +1,6 @@
 """From a fitted estimator to a verified model file, with its report beside it."""
 
-import os
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +13,7 @@ from skl2onnx.common.data_types import FloatTensorType
 from edgeaq.errors import UserError
 from edgeaq.models.card import CARD_KEY, Card
 from edgeaq.models.model import Model
+from edgeaq.storage.atomic import write_files
 from trainer.graph import OPSET
 from trainer.report import Report
 
@@ -84,19 +83,3 @@ def write_model(path: Path, content: bytes, report: Report) -> None:
     """Write M.html, M.json and, last, M.onnx."""
     page, figures = map(path.with_suffix, REPORT_SUFFIXES)
     write_files({page: report.html().encode(), figures: report.json().encode(), path: content})
-
-
-def write_files(contents: Mapping[Path, bytes]) -> None:
-    """Replace each file in one step, and none until all are on disk: a running daemon may be watching."""
-    drafts = {path: path.with_name(f".{path.name}.{os.getpid()}.part") for path in contents}
-    try:
-        for path, draft in drafts.items():
-            with draft.open("wb") as file:
-                file.write(contents[path])
-                file.flush()
-                os.fsync(file.fileno())
-        for path, draft in drafts.items():
-            draft.replace(path)
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)

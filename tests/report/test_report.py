@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from trainer.report import Bars, Confusion, Curves, Grid, Report, Scatter, Section, TimeSeries, convergence
+from trainer.report import Bars, Chapter, Confusion, Curves, Grid, Report, Scatter, TimeSeries, convergence
 
 AWKWARD = '<script>alert("优")</script> $\\bad{$ & {{ 7 * 7 }}'
 HOURS = pd.date_range("2026-10-24", periods=72, freq="h", tz="Europe/Berlin")  # the clocks go back
@@ -34,7 +34,7 @@ def test_a_table_lines_up_in_the_terminal():
 
 def test_the_json_holds_the_figures_with_null_for_nan():
     blocks = [GRID, Bars("Months", ["May"], {"raw": pd.Series([np.nan])})]
-    report = Report("Title", "Verdict", [Section("Held out", blocks)], figures={"seed": np.int64(3)})
+    report = Report("Title", "Verdict", [Chapter("Held out", blocks)], figures={"seed": np.int64(3)})
     figures = json.loads(report.json(), parse_constant=pytest.fail)
     table, bars = figures["sections"]["Held out"]
     assert figures["seed"] == 3
@@ -43,7 +43,7 @@ def test_the_json_holds_the_figures_with_null_for_nan():
 
 
 def test_the_page_opens_with_the_verdict_needs_no_other_file_and_repeats():
-    report = Report("Title", "It works.", [Section("Held out", [GRID, *convergence({"GA": [30, 2, 1]})])])
+    report = Report("Title", "It works.", [Chapter("Held out", [GRID, *convergence({"GA": [30, 2, 1]})])])
     page = report.html()
     assert page.index("It works.") < page.index("Held out") < page.index("12.50") < page.index("<img")
     assert set(re.findall(r'(?:src|href)="(#|\w+)', page)) == {"#", "data"}
@@ -52,7 +52,7 @@ def test_the_page_opens_with_the_verdict_needs_no_other_file_and_repeats():
 
 def test_text_stays_text_on_the_page():
     blocks = [AWKWARD, [AWKWARD], Grid(AWKWARD, [AWKWARD], [[AWKWARD]], note=AWKWARD)]
-    page = Report(AWKWARD, AWKWARD, [Section(AWKWARD, blocks)], headlines={AWKWARD: AWKWARD}).html()
+    page = Report(AWKWARD, AWKWARD, [Chapter(AWKWARD, blocks)], headlines={AWKWARD: AWKWARD}).html()
     assert "<script" not in page
     assert page.count("&lt;script&gt;") == page.count("{{ 7 * 7 }}") == 13
 

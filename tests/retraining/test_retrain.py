@@ -198,12 +198,12 @@ def test_nothing_to_do_is_no_failure(retrain):
 
 
 def test_a_worker_that_dies_does_not_stop_the_later_jobs(retrain, roof, monkeypatch):
-    def dies_on_the_first(entry):
-        if entry.job.model.name == "a.onnx":
+    def dies_on_the_first(data):
+        if data.job.model.name == "a.onnx":
             raise TerminatedWorkerError
-        return running.Outcome(entry.job.model, "kept")
+        return running.Outcome(data.job.model, "kept")
 
-    monkeypatch.setattr(running, "contest", dies_on_the_first)
+    monkeypatch.setattr(running, "run_trial", dies_on_the_first)
     jobs = [f'[[retrain.job]]\nmodel = "{name}.onnx"\nfiles = "roof.csv"\n' for name in "abc"]
     status, summary = retrain("".join(jobs))
     assert (status, summary.splitlines()[-1]) == (1, "1 failed, 2 kept")

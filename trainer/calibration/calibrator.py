@@ -14,7 +14,7 @@ RANGE_MARGIN = 0.02  # of an input's range: a value so little beyond it is not w
 
 
 @dataclass(frozen=True)
-class Fit:
+class Regression:
     """A regressor on named columns, of which the first is the target's raw value."""
 
     regressor: Any
@@ -49,7 +49,7 @@ class Interval(NamedTuple):
 class Calibrator:
     """What a model file holds. Its table is the one that `CalibrationCard` describes."""
 
-    fit: Fit
+    fit: Regression
     interval: Interval
 
     def predict(self, rows: np.ndarray) -> np.ndarray:

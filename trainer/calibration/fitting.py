@@ -11,8 +11,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from edgeaq.calibration.features import DERIVED, MEASURED
 from edgeaq.times import DAY
-from trainer.calibration.calibrator import Calibrator, Fit, Interval, fill
-from trainer.calibration.methods import METHODS, Method
+from trainer.calibration.calibrator import Calibrator, Interval, Regression, fill
+from trainer.calibration.methods import METHODS, CalibrationMethod
 from trainer.calibration.pairing import HELD_OUT_FROM, Pairs
 from trainer.estimators.learning import progress
 from trainer.metrics import rmse
@@ -34,7 +34,7 @@ class Choice:
     errors: dict[str, np.ndarray]  # each candidate's RMSE in each trial: a fit, on a stretch of later hours
 
 
-def fit_method(method: Method, hours: pd.DataFrame, target: str, seed: int = 0) -> Fit:
+def fit_method(method: CalibrationMethod, hours: pd.DataFrame, target: str, seed: int = 0) -> Regression:
     """Fit some rows of `Pairs.frame`."""
     columns = _columns(method, hours, target)
     rows, days = hours[columns].to_numpy(), hours.index.to_numpy() / DAY
@@ -42,7 +42,7 @@ def fit_method(method: Method, hours: pd.DataFrame, target: str, seed: int = 0) 
     regressor = method.build(columns, seed)
     timing = {"days": days} if has_fit_parameter(regressor, "days") else {}
     regressor.fit(fill(rows, stand_ins), hours.reference.to_numpy(), **timing)
-    return Fit(regressor, columns, stand_ins, np.nanmin(rows, axis=0), np.nanmax(rows, axis=0))
+    return Regression(regressor, columns, stand_ins, np.nanmin(rows, axis=0), np.nanmax(rows, axis=0))
 
 
 def choose(pairs: Pairs, candidates: Sequence[str], seed: int) -> tuple[Choice, Choice]:
@@ -53,7 +53,7 @@ def choose(pairs: Pairs, candidates: Sequence[str], seed: int) -> tuple[Choice, 
     bar = progress("fitting", len(candidates) * len(cuts) + 1)
 
     @cache
-    def fit_before(name: str, end: int) -> Fit:
+    def fit_before(name: str, end: int) -> Regression:
         bar.update()
         return fit_method(METHODS[name], frame[frame.index < end], pairs.target, seed)
 
@@ -105,7 +105,7 @@ def _winner(errors: dict[str, np.ndarray]) -> str:
     return min(better, key=lambda name: errors[name].mean(), default=favourite)
 
 
-def _columns(method: Method, hours: pd.DataFrame, target: str) -> list[str]:
+def _columns(method: CalibrationMethod, hours: pd.DataFrame, target: str) -> list[str]:
     usable = {target, *MEASURED} - (unusable_inputs(hours).keys() - {target})
     at_hand = [name for name in MEASURED if name in usable and name != target]
     at_hand += [name for name, needs in DERIVED.items() if usable.issuperset(needs)]

@@ -17,7 +17,7 @@ GAS_HALF_LIFE = 14.0  # days: an electrochemical cell changes much sooner than a
 IN_LINE = ("change_1h", "change_3h", "change_24h", "wet", "temperature")
 
 
-class Method(NamedTuple):
+class CalibrationMethod(NamedTuple):
     # From the target and the features at hand, to those that it takes besides the target's raw value.
     inputs: Callable[[str, Sequence[str]], Sequence[str]]
     # From its columns, the target first, and a seed, to a regressor. One that ships has `to_graph`.
@@ -49,12 +49,14 @@ def _gated(columns: Sequence[str], seed: int) -> GatedGABPRegressor:
 
 
 METHODS = {
-    "ga-bp": Method(_only(*CLIMATE, "wind_speed", "pressure", *DERIVED), _gated),
-    "ga-bp-all": Method(_only(*MEASURED, *DERIVED), _gated),
-    "paper-ga-bp": Method(_only(*MEASURED), lambda columns, seed: GABPRegressor(random_state=seed)),
-    "bp": Method(_only(*MEASURED), lambda columns, seed: BPRegressor(random_state=seed)),
-    "mlr": Method(_only(*CLIMATE), lambda columns, seed: Line()),
-    "linear": Method(_only(), lambda columns, seed: Line()),
+    "ga-bp": CalibrationMethod(_only(*CLIMATE, "wind_speed", "pressure", *DERIVED), _gated),
+    "ga-bp-all": CalibrationMethod(_only(*MEASURED, *DERIVED), _gated),
+    "paper-ga-bp": CalibrationMethod(
+        _only(*MEASURED), lambda columns, seed: GABPRegressor(random_state=seed)
+    ),
+    "bp": CalibrationMethod(_only(*MEASURED), lambda columns, seed: BPRegressor(random_state=seed)),
+    "mlr": CalibrationMethod(_only(*CLIMATE), lambda columns, seed: Line()),
+    "linear": CalibrationMethod(_only(), lambda columns, seed: Line()),
 }
 CANDIDATES = ("ga-bp", "ga-bp-all", "mlr")
 
@@ -62,7 +64,7 @@ CANDIDATES = ("ga-bp", "ga-bp-all", "mlr")
 BASELINES = {
     "linear": METHODS["linear"],
     "mlr": METHODS["mlr"],
-    "forest": Method(
+    "forest": CalibrationMethod(
         _only(*MEASURED),
         lambda columns, seed: RandomForestRegressor(
             60, min_samples_leaf=3, max_features=0.6, random_state=seed

@@ -15,7 +15,7 @@ from trainer.calibration.fitting import Choice, unusable_inputs
 from trainer.calibration.pairing import Pairs
 from trainer.calibration.scoring import CALIBRATED, Scores
 from trainer.calibration.sensor_targets import sensor_targets
-from trainer.report import Bars, Block, Curves, Grid, Report, Scatter, Section, TimeSeries, convergence
+from trainer.report import Bars, Block, Chapter, Curves, Grid, Report, Scatter, TimeSeries, convergence
 
 ADVISED_DAYS = 28
 HUMIDITY_EDGES = (40, 60, 80, 90)
@@ -26,12 +26,12 @@ def calibration_report(pairs: Pairs, scores: Scores, final: Choice, card: Calibr
     quantity, shift = QUANTITIES[pairs.target], pairs.alignment.shift // HOUR
     verdict, tone = _verdict(pairs, scores)
     sections = [
-        Section("Before and after", _before_and_after(scores)),
-        Section("Where the error lies", _errors(scores)),
-        Section("Beside other methods", [scores.table(), *_choice(scores, final)]),
-        *([Section("Daily means", [sensor_targets(scores.daily_means())])] if card.target == "pm25" else []),
-        Section("The data", _data(pairs)),
-        Section("The model", _model(final, card)),
+        Chapter("Before and after", _before_and_after(scores)),
+        Chapter("Where the error lies", _errors(scores)),
+        Chapter("Beside other methods", [scores.table(), *_choice(scores, final)]),
+        *([Chapter("Daily means", [sensor_targets(scores.daily_means())])] if card.target == "pm25" else []),
+        Chapter("The data", _data(pairs)),
+        Chapter("The model", _model(final, card)),
     ]
     headlines = {
         f"RMSE, {quantity.unit}": scores.rmse(),

@@ -1,12 +1,15 @@
 """A report: a plain verdict, then tables and charts, as one self-contained page and as JSON."""
 
 from trainer.report.charts import Bars, Confusion, Curves, Scatter, TimeSeries, convergence
-from trainer.report.page import Block, Report, Section
+from trainer.report.page import Block, Chapter, Report
 from trainer.report.tables import Grid
+
+Section = Chapter
 
 __all__ = [
     "Bars",
     "Block",
+    "Chapter",
     "Confusion",
     "Curves",
     "Grid",

@@ -18,7 +18,7 @@ Block = str | list[str] | Grid | Chart  # a paragraph, a list of points, a table
 
 
 @dataclass(frozen=True)
-class Section:
+class Chapter:
     title: str
     blocks: Sequence[Block]
 
@@ -27,7 +27,7 @@ class Section:
 class Report:
     title: str
     verdict: str  # a sentence or two that a reader could stop after
-    sections: Sequence[Section]
+    sections: Sequence[Chapter]
     tone: Literal["good", "fair", "poor"] = "good"
     headlines: Mapping[str, Any] = field(default_factory=dict)  # a few figures by label, shown large
     figures: Mapping[str, Any] = field(default_factory=dict)  # for programs: top-level keys of the JSON

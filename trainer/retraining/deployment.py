@@ -5,7 +5,8 @@ from pathlib import Path
 from edgeaq.errors import UserError
 from edgeaq.models.card import Card
 from edgeaq.models.model import Model
-from trainer.export import REPORT_SUFFIXES, write_files
+from edgeaq.storage.atomic import write_files
+from trainer.export import REPORT_SUFFIXES
 
 # Endings after the whole name, so that no station's own model can bear one.
 PREVIOUS = ".previous"

@@ -64,7 +64,7 @@ class Stored:
 
 
 @dataclass(frozen=True)
-class Plan:
+class JobList:
     config: Config
     window_days: int
     stored: dict[str, Stored]
@@ -72,7 +72,7 @@ class Plan:
     passed_over: dict[Path, str]  # with the reason
 
 
-def plan(config: Config, config_path: Path) -> Plan:
+def plan(config: Config, config_path: Path) -> JobList:
     try:
         section = validate(RetrainSection, config.retrain, config_path.absolute().parent, "retrain")
     except UserError as error:
@@ -94,7 +94,7 @@ def plan(config: Config, config_path: Path) -> Plan:
             )
         else:
             jobs[model.resolve()] = JobSection(model=model, stations=beside)
-    return Plan(config, section.window_days, stored, list(jobs.values()), passed_over)
+    return JobList(config, section.window_days, stored, list(jobs.values()), passed_over)
 
 
 def _stored_stations(config: Config) -> dict[str, Stored]:

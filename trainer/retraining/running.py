@@ -1,4 +1,4 @@
-"""Runs a plan's contests side by side. Whatever befalls one job, the others go on."""
+"""Runs a plan's trials side by side. Whatever befalls one job, the others go on."""
 
 import logging
 from collections import deque
@@ -10,10 +10,10 @@ from typing import Literal
 from joblib import Parallel, delayed
 
 from edgeaq.errors import UserError
-from trainer.report import Section
+from trainer.report import Chapter
 from trainer.retraining.deployment import REJECTED, install, with_ending
-from trainer.retraining.entries import Entry, TooEarly, gather
-from trainer.retraining.jobs import JobSection, Plan
+from trainer.retraining.gathering import JobData, TooEarly, gather
+from trainer.retraining.jobs import JobList, JobSection
 from trainer.retraining.trial import Trial, challenge
 
 log = logging.getLogger(__name__)
@@ -30,30 +30,30 @@ class Outcome:
     contents: list[bytes] = field(default_factory=list)  # of a winner's files, until they are installed
 
 
-def retrain(plan: Plan, workers: int, dry_run: bool = False) -> list[Outcome]:
+def retrain(plan: JobList, workers: int, dry_run: bool = False) -> list[Outcome]:
     """Workers only compute. This process reads the data, a few jobs ahead of them, and writes the files."""
     outcomes = [Outcome(model, "skipped", reason) for model, reason in plan.passed_over.items()]
     jobs, running = deque(plan.jobs), dict[Path, bytes | None]()  # each with the model to beat
 
-    def entries() -> Iterator[Entry]:
+    def gathered() -> Iterator[JobData]:
         while jobs:
-            entry = _entry(jobs.popleft(), plan)
-            if isinstance(entry, Outcome):
-                outcomes.append(entry)
+            data = _gathered(jobs.popleft(), plan)
+            if isinstance(data, Outcome):
+                outcomes.append(data)
             else:
-                running[entry.job.model] = entry.deployed
-                yield entry
+                running[data.job.model] = data.deployed
+                yield data
 
     while jobs:
         parallel = Parallel(workers, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs")
         try:
-            for outcome in parallel(map(delayed(contest), entries())):
+            for outcome in parallel(map(delayed(run_trial), gathered())):
                 beaten = running.pop(outcome.model)
                 if outcome.result == "better" and not dry_run:
                     outcome = _installed(outcome, beaten)
                 outcomes.append(replace(outcome, contents=[]))
                 log.info("%s: %s", outcome.model, outcome.result)
-        except Exception as error:  # a contest raises nothing, so a worker has died, as for want of memory
+        except Exception as error:  # a trial raises nothing, so a worker has died, as for want of memory
             lost = list(running) or [jobs.popleft().model for _ in range(len(jobs))]
             reason = f"a worker was lost ({type(error).__name__}): if memory ran out, use fewer workers"
             outcomes += [Outcome(model, "failed", reason) for model in lost]
@@ -61,7 +61,7 @@ def retrain(plan: Plan, workers: int, dry_run: bool = False) -> list[Outcome]:
     return sorted(outcomes, key=lambda outcome: outcome.model)
 
 
-def _entry(job: JobSection, plan: Plan) -> Entry | Outcome:
+def _gathered(job: JobSection, plan: JobList) -> JobData | Outcome:
     try:
         if (rejected := with_ending(job.model, REJECTED)).exists():
             return Outcome(job.model, "skipped", f"rolled back: delete {rejected.name} to resume")
@@ -70,20 +70,20 @@ def _entry(job: JobSection, plan: Plan) -> Entry | Outcome:
         return _mishap(job.model, error)
 
 
-def contest(entry: Entry) -> Outcome:
-    model = entry.job.model
+def run_trial(data: JobData) -> Outcome:
+    model = data.job.model
     try:
-        result = challenge(entry)
+        result = challenge(data)
         trial = result.trial
         tally = f"better on {trial.days_won} of {trial.days} days"
-        reason = tally if entry.deployed else f"a first model, against the raw sensor; {tally}"
+        reason = tally if data.deployed else f"a first model, against the raw sensor; {tally}"
         if not trial.is_won:
             return Outcome(model, "kept", reason, trial)
         story = (
             f"The retraining job tried this model on {trial.days} further days. Its {trial.measure} was "
             f"{trial.challenger:.3g}, against {trial.deployed:.3g} for what it replaced ({reason})."
         )
-        report = replace(result.report, sections=[*result.report.sections, Section("Retraining", [story])])
+        report = replace(result.report, sections=[*result.report.sections, Chapter("Retraining", [story])])
         contents = [report.html().encode(), report.json().encode(), result.content]
     except Exception as error:
         return _mishap(model, error)

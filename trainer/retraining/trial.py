@@ -26,7 +26,7 @@ from trainer.metrics import rmse, rps
 from trainer.offline.forecasting import replay
 from trainer.offline.history import Hours, kept_hours
 from trainer.report import Report
-from trainer.retraining.entries import Entry, TooEarly
+from trainer.retraining.gathering import JobData, TooEarly
 from trainer.tables import Table
 
 CALIBRATION_TRIAL_DAYS = 7
@@ -67,23 +67,23 @@ class Challenge:
     report: Report
 
 
-def challenge(entry: Entry) -> Challenge:
-    return _challenge_forecast(entry) if entry.kind == "forecast" else _challenge_calibration(entry)
+def challenge(data: JobData) -> Challenge:
+    return _challenge_forecast(data) if data.kind == "forecast" else _challenge_calibration(data)
 
 
-def _challenge_calibration(entry: Entry) -> Challenge:
-    deployed = Trained(Model(entry.deployed, CalibrationCard)) if entry.deployed else None
+def _challenge_calibration(data: JobData) -> Challenge:
+    deployed = Trained(Model(data.deployed, CalibrationCard)) if data.deployed else None
     target = deployed.target if deployed else "pm25"
-    method = entry.job.method or (deployed.card.method if deployed else None)
+    method = data.job.method or (deployed.card.method if deployed else None)
     _check_method(method, METHODS)
-    if method in CANDIDATES and not entry.job.method:
+    if method in CANDIDATES and not data.job.method:
         method = None  # validation chose it, and may choose again
 
-    _require_hours(_referenced_hours(entry, target), FEWEST_HOURS + FEWEST_TRIAL_HOURS, "beside a reference")
-    pairs = pair_hours(entry.tables, entry.companion, target)
+    _require_hours(_referenced_hours(data, target), FEWEST_HOURS + FEWEST_TRIAL_HOURS, "beside a reference")
+    pairs = pair_hours(data.tables, data.companion, target)
     starts = pairs.frame.index.unique()
     _require_hours(len(starts), FEWEST_HOURS + FEWEST_TRIAL_HOURS, "beside a reference")
-    span = (entry.job.trial_days or CALIBRATION_TRIAL_DAYS) * DAY
+    span = (data.job.trial_days or CALIBRATION_TRIAL_DAYS) * DAY
     # A short record is not all spent on the trial.
     cut = max(starts[-1] + HOUR - span, starts[max(FEWEST_HOURS, len(starts) * 2 // 3)])
     cut = max(cut, _seen_until(deployed.card) if deployed else 0)
@@ -91,8 +91,8 @@ def _challenge_calibration(entry: Entry) -> Challenge:
     _require_hours(later.index.nunique(), FEWEST_TRIAL_HOURS, "that the deployed model has not seen")
 
     training = train_calibration(
-        [_before(unit, cut) for unit in entry.tables if unit.frame.index[0].timestamp() < cut],
-        entry.companion,
+        [_before(unit, cut) for unit in data.tables if unit.frame.index[0].timestamp() < cut],
+        data.companion,
         target=target,
         method=method,
         seed=deployed.card.seed if deployed else 0,
@@ -106,13 +106,13 @@ def _challenge_calibration(entry: Entry) -> Challenge:
     return Challenge(trial, training.content, training.report)
 
 
-def _referenced_hours(entry: Entry, target: str) -> int:
+def _referenced_hours(data: JobData, target: str) -> int:
     """At most so many: it tells a young station from files that do not belong together."""
     name, counts = f"reference_{target}", []
-    for unit in entry.tables:
-        referenced = unit.frame if entry.companion else unit.frame.filter([name]).dropna(how="all")
+    for unit in data.tables:
+        referenced = unit.frame if data.companion else unit.frame.filter([name]).dropna(how="all")
         counts.append(referenced.index.floor("h").nunique())
-    if entry.job.files and not entry.companion and not any(counts):
+    if data.job.files and not data.companion and not any(counts):
         raise UserError(f"the files have no {name}: give the job the monitor's files as reference = [...]")
     return max(counts)
 
@@ -122,22 +122,22 @@ def _estimates(model: Trained, hours: pd.DataFrame) -> np.ndarray:
     return np.array([estimate.value for estimate in model.estimate(rows)])
 
 
-def _challenge_forecast(entry: Entry) -> Challenge:
-    deployed, (history,) = ForecastModel(entry.deployed or b""), entry.tables
+def _challenge_forecast(data: JobData) -> Challenge:
+    deployed, (history,) = ForecastModel(data.deployed or b""), data.tables
     card, zone = deployed.card, parse_zone(deployed.card.timezone)
-    method = entry.job.method or card.method
+    method = data.job.method or card.method
     _check_method(method, FORECAST_METHODS)
     hours = kept_hours(history, zone)
     days = len({local_date(start, zone) for start in hours.means})
     if days < LEAST_DAYS + 2 * FEWEST_TRIAL_DAYS:
         raise TooEarly(f"{days} days of history; it takes {LEAST_DAYS + 2 * FEWEST_TRIAL_DAYS}")
-    span = timedelta(min(entry.job.trial_days or FORECAST_TRIAL_DAYS, days // 3))
+    span = timedelta(min(data.job.trial_days or FORECAST_TRIAL_DAYS, days // 3))
     first_day = max(local_date(hours.end - HOUR, zone) - span, local_date(_seen_until(card) + DAY - 1, zone))
     cut = local_time(first_day, zone)
 
     def study_of(table: Table) -> Study:
         hour = ISSUE_HOUR if card.issue_hour == MIDNIGHT else card.issue_hour
-        return prepare(table, card.scale, card.grade, hour, entry.companion)
+        return prepare(table, card.scale, card.grade, hour, data.companion)
 
     study = study_of(history)
     outcomes = study.examples(card.issue_hour, [0], card.seed)

@@ -1,4 +1,4 @@
-"""Gathers all that one contest needs, so that it can run on a machine that shares no files with this one."""
+"""Gathers all that one trial needs, so that it can run on a machine that shares no files with this one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from edgeaq.readings.means import Hour
 from edgeaq.storage.archive import stored_hours
 from trainer.commands.colocation import with_basis
 from trainer.export import check_output
-from trainer.retraining.jobs import JobSection, Plan
+from trainer.retraining.jobs import JobList, JobSection
 from trainer.tables import Table, TableOptions, read_table, read_units
 
 CALIBRATED = "calibrated_"
@@ -29,7 +29,7 @@ class TooEarly(UserError):
 
 
 @dataclass(frozen=True)
-class Entry:
+class JobData:
     job: JobSection
     kind: str
     deployed: bytes | None  # None before a station's first calibration
@@ -37,7 +37,7 @@ class Entry:
     companion: Table | None  # a calibration's reference, or a forecast's weather
 
 
-def gather(job: JobSection, plan: Plan) -> Entry:
+def gather(job: JobSection, plan: JobList) -> JobData:
     check_output(job.model)
     card = Model.load(job.model, Card).card if job.model.exists() else None
     deployed = job.model.read_bytes() if card else None
@@ -47,7 +47,7 @@ def gather(job: JobSection, plan: Plan) -> Entry:
     zone = _zone(job, plan, card)
     if card and card.kind == "forecast":
         weather = read_table(_expanded(job.weather), TableOptions(zone)) if job.weather else None
-        return Entry(job, card.kind, deployed, [_history(job, plan, zone)], weather)
+        return JobData(job, card.kind, deployed, [_history(job, plan, zone)], weather)
     if not card and _is_a_forecast_path(job, plan):
         raise TooEarly("there is no model yet: make the first with `edgeaq train forecast`")
 
@@ -64,10 +64,10 @@ def gather(job: JobSection, plan: Plan) -> Entry:
     reference = (
         read_table(_expanded(job.reference), _options(job, zone, "reference")) if job.reference else None
     )
-    return Entry(job, "calibration", deployed, units, reference)
+    return JobData(job, "calibration", deployed, units, reference)
 
 
-def _zone(job: JobSection, plan: Plan, card: Card | None) -> str:
+def _zone(job: JobSection, plan: JobList, card: Card | None) -> str:
     if card and (card.kind == "forecast" or not job.stations):
         return card.timezone
     if not job.stations:
@@ -75,7 +75,7 @@ def _zone(job: JobSection, plan: Plan, card: Card | None) -> str:
     return str(plan.config.settings(plan.stored[job.stations[0]].source, job.stations[0]).timezone)
 
 
-def _is_a_forecast_path(job: JobSection, plan: Plan) -> bool:
+def _is_a_forecast_path(job: JobSection, plan: JobList) -> bool:
     specs = ((name, plan.config.settings(plan.stored[name].source, name).forecast) for name in job.stations)
     return any(spec and Path(model_path(spec, name)) == job.model for name, spec in specs)
 
@@ -96,13 +96,13 @@ def _frame(hours: dict[int, Values]) -> pd.DataFrame:
     return pd.DataFrame(list(hours.values()), times, dtype=float)
 
 
-def _stored_unit(name: str, plan: Plan, zone: str) -> Table:
+def _stored_unit(name: str, plan: JobList, zone: str) -> Table:
     frame = _frame(dict(stored_hours(plan.config.state_dir, name)))
     frame = frame[[column for column in frame if not column.startswith(CALIBRATED)]]
     return Table(frame, plan.stored[name].source.basis, zone, notes=[f"{name}: the daemon's stored hours"])
 
 
-def _history(job: JobSection, plan: Plan, zone: str) -> Table:
+def _history(job: JobSection, plan: JobList, zone: str) -> Table:
     """The files' past, carried on by the hours that the daemon's own forecasts were made from."""
     if len(job.stations) > 1:
         raise UserError("a forecast learns from one place: name one station")
