@@ -7,7 +7,7 @@ program=/opt/edgeaq/current/bin/edgeaq
 password=/etc/edgeaq/broker-password
 
 case "$EUID ${1-}" in
-"0 run" | "0 check" | "0 export" | "0 retrain" | "0 rollback") ;;
+"0 run" | "0 check" | "0 export" | "0 mark" | "0 retrain" | "0 rollback") ;;
 *) exec "$program" "$@" ;;
 esac
 

@@ -12,6 +12,7 @@ from edgeaq.cli import main
 from edgeaq.config.sections import Broker
 from edgeaq.errors import UserError
 from edgeaq.formats import FORMATS, Decoder
+from edgeaq.formats.wills import WILL_LAYOUTS, will_reader
 from edgeaq.mqtt.session import Session
 from tests.deploy.shipped import DEPLOY
 from tests.processes import Peer, stamp, write_config
@@ -73,6 +74,10 @@ def test_each_topic_has_only_its_own_writers(session):
         "reference/roof": {"monitor"},
         "edgeaq/roof/reading": {"edgeaq"},
         "edgeaq/outlook": {"edgeaq"},
+        "edgeaq/monitors/1": {"edgeaq"},
+        "edgeaq/roof/alert": {"edgeaq"},
+        "airrohr/1": {"edgeaq", "sensor"},
+        "roof/status": {"sensor"},
         "edgeaq/sensor/pm/state": {"edgeaq"},
         "homeassistant/device/roof/config": {"edgeaq"},
         "homeassistant/status": {"edgeaq", "subscriber"},
@@ -89,8 +94,9 @@ def test_each_topic_has_only_its_own_writers(session):
     assert {topic: {user for user in USERS if may_write(user, topic)} for topic in writers} == writers
 
 
-def test_the_daemon_hears_every_local_format_a_monitor_and_home_assistant(broker, session):
+def test_the_daemon_hears_every_local_format_its_wills_a_monitor_and_home_assistant(broker, session):
     filters = [topic for name in FORMATS if name != "tts" for topic in Decoder(name).subscriptions]
+    filters += [will_reader(name, None).subscription for name in WILL_LAYOUTS]
     senders = {re.sub("[+#]", "roof", topic): "sensor" for topic in filters}
     senders |= {"reference/roof": "monitor", "homeassistant/status": "subscriber"}
     for topic, user in senders.items():
