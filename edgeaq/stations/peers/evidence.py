@@ -1,0 +1,167 @@
+"""Adds up, hour by hour, the evidence that a station is sick.
+
+Each fault has a cumulative sum (the CUSUM of E. S. Page, 1954). An hour adds at most 1 to it, so that no
+short event raises a fault, however large. A fault is raised when its sum is full, and cleared when it is
+empty.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeaq.stations.peers.relations import (
+    CLEAN,
+    MEMORY,
+    Expectation,
+    Floats,
+    clip,
+    expectation,
+    learn_relations,
+    level_of,
+)
+
+# Where several faults are raised, the first of them is the one reported.
+REASONS = {
+    "not_responding": "PM2.5 stays flat while it changes nearby: check the fan, the laser and the inlet",
+    "noisy": "PM2.5 jumps from hour to hour while it is steady nearby: check the sensor and its power",
+    "reads_low": "PM2.5 is far lower than usual against the stations nearby: check the inlet and the fan",
+    "reads_high": "PM2.5 is far higher than usual against the stations nearby: check for dirt or insects",
+}
+FLAGS = tuple(REASONS)
+# The sums that raise them. Clean air can reach one side of a city some hours early, and a stove can burn for
+# a long evening.
+FULL = np.array([10, 4, 7, 11], np.float32)
+CEILING = FULL + np.array([0, 1.5, 0, 0], np.float32)  # noise has quiet hours, which must not clear it
+
+LOW_TOLERANCE = 0.46  # the least deviation that counts: 37% under the expected value,
+HIGH_TOLERANCE = 0.25  # or 28% over it
+LEAST_GAP = 5.0  # µg/m³, as in the US EPA's rule for two channels: sound sensors read 0 in air below that
+HOLD = 0.85  # a raised fault is held to this share of its tolerance, so that it does not flicker
+IMPLAUSIBLE = 1000.0  # µg/m³, which few plumes hold for an hour, and failed sensors do for ever
+RECENT = 8  # hours in the running means that tell a flat line
+LAPSE = 0.1  # what a sum loses in an hour without enough witnesses
+
+CONDITION = np.dtype(
+    [
+        ("hours", "f4"),  # that the usual figures were learned from
+        ("usual_deviation", "f4"),
+        ("usual_jump", "f4"),
+        ("usual_peak", "f4"),  # about the highest expected level of recent weeks
+        ("last_deviation", "f4"),
+        ("last_expected", "f4"),
+        ("last_level", "f4"),
+        ("recent_expected", "f4"),
+        ("recent_level", "f4"),
+        ("sums", "f4", len(FLAGS)),
+        ("raised", "?", len(FLAGS)),
+    ]
+)
+
+
+def weigh_hour(conditions: np.ndarray, relations: np.ndarray, own: Floats, heard: Floats) -> None:
+    """Update the stations' conditions and relations with one hour's PM2.5, theirs and their witnesses'."""
+    expected, level = expectation(relations, own, heard), level_of(own)
+    known = expected.is_known
+    if (is_first := known & (conditions["hours"] == 0)).any():
+        _begin(conditions, is_first, expected, level)
+    hold = np.where(conditions["raised"], HOLD, 1).T
+    jump = _jump(conditions, expected, level)
+    low, high = _bias_evidence(conditions, expected, own, hold[2], hold[3])
+    flat, noisy = (
+        _flat_evidence(conditions, expected, own),
+        _noise_evidence(conditions, expected, jump, hold[1]),
+    )
+    evidence = np.where(known, (flat, noisy, low, high), -LAPSE).T
+    sums = conditions["sums"] = clip(conditions["sums"] + evidence, 0, CEILING)
+    conditions["raised"] = (sums >= FULL) | (conditions["raised"] & (sums > 0))
+
+    is_sound = ~(conditions["raised"] | (sums > 0.6 * FULL)).any(axis=1)  # a suspect's hours teach nothing
+    _learn_usual(conditions, known & is_sound, expected, jump)
+    _remember(conditions, expected, level)
+    learn_relations(relations, own, np.where(is_sound[:, None], heard, np.nan))
+
+
+def _bias_evidence(
+    conditions: np.ndarray, expected: Expectation, own: Floats, low_hold: Floats, high_hold: Floats
+) -> tuple[Floats, Floats]:
+    """Return the evidence of reading low, and of reading high: a deviation beyond the tolerance.
+
+    The tolerance grows with the station's usual deviation, the witnesses' disagreement, clean air, and smoke
+    beyond what the relations were learned in.
+    """
+    size, deviation = np.exp(expected.level), expected.deviation
+    tolerance = np.sqrt(
+        (2.0 * conditions["usual_deviation"]) ** 2
+        + (2.4 * expected.disagreement) ** 2
+        + (2.0 / size) ** 2
+        + (0.3 * np.maximum(expected.level - conditions["usual_peak"], 0)) ** 2
+    )
+    visible = np.maximum(1 - CLEAN / size, 0)  # the share of a wrong gain that shows in the level
+    relief = 0.33 + 2.5 * np.minimum(0.13 * (visible / tolerance) ** 2, 1)  # clean air is slow to clear one
+    low = -deviation / (np.maximum(LOW_TOLERANCE * visible, tolerance) * low_hold)
+    high = deviation / (np.maximum(HIGH_TOLERANCE, tolerance) * high_hold)
+    haste = np.where((own > IMPLAUSIBLE) & (deviation > 1.5), 3, 1)
+    most = abs(own + CLEAN - size) > LEAST_GAP
+    return clip(6 * (low - 1), -relief, most), haste * clip(6 * (high - 1), -relief, most)
+
+
+def _jump(conditions: np.ndarray, expected: Expectation, level: Floats) -> Floats:
+    """Return the change in deviation since the last hour, as far as it is the station's own doing."""
+    apart, own = expected.deviation - conditions["last_deviation"], level - conditions["last_level"]
+    return np.minimum(abs(apart), abs(own)) * (apart * own > 0)
+
+
+def _noise_evidence(conditions: np.ndarray, expected: Expectation, jump: Floats, hold: Floats) -> Floats:
+    """Return the evidence of noise: jumps that reach below the expected level, as no plume's do."""
+    tolerance = np.sqrt(
+        (2.0 * np.minimum(conditions["usual_jump"], 0.3)) ** 2  # more is noise, even if it was always so
+        + (0.6 * (expected.level - conditions["last_expected"])) ** 2
+        + (1.6 * expected.disagreement) ** 2
+        + 0.17**2
+    )
+    reaches_below = np.minimum(expected.deviation, conditions["last_deviation"]) < -0.11
+    return clip(1.2 * (jump / (tolerance * hold) - 1), -0.45, reaches_below)
+
+
+def _flat_evidence(conditions: np.ndarray, expected: Expectation, own: Floats) -> Floats:
+    """Return the evidence of not responding: the station keeps still while its witnesses clearly move."""
+    recent, recent_expected = np.exp(conditions["recent_level"]), np.exp(conditions["recent_expected"])
+    stillness = np.maximum(0.1 * recent, 2.0)  # µg/m³
+    has_moved = abs(own + CLEAN - recent) > stillness
+    should_move = (abs(np.exp(expected.level) - recent_expected) > 3 * stillness) & (
+        abs(expected.level - conditions["recent_expected"]) > expected.disagreement + 0.2
+    )
+    return np.where(has_moved, -1.5, np.where(should_move, 1, -0.03))
+
+
+def _begin(conditions: np.ndarray, rows: NDArray[np.bool_], expected: Expectation, level: Floats) -> None:
+    for name in ("usual_peak", "last_expected", "recent_expected"):
+        conditions[name][rows] = expected.level[rows]
+    for name in ("last_level", "recent_level"):
+        conditions[name][rows] = level[rows]
+    conditions["usual_deviation"][rows] = expected.scatter[rows]
+    conditions["usual_jump"][rows] = 0.2
+    conditions["hours"][rows] = 24  # the weight of these first guesses
+
+
+def _learn_usual(
+    conditions: np.ndarray, rows: NDArray[np.bool_], expected: Expectation, jump: Floats
+) -> None:
+    conditions["hours"] = np.minimum(conditions["hours"] + rows, MEMORY)
+    rate = rows / np.maximum(conditions["hours"], 1)
+    for name, size in ("usual_deviation", abs(expected.deviation)), ("usual_jump", jump):
+        usual = conditions[name]
+        usual += rate * (np.minimum(size, 4 * usual + 0.05) - usual)
+    excess = expected.level - conditions["usual_peak"]
+    conditions["usual_peak"] += rows * np.where(excess > 0, excess / 48, -0.3 / MEMORY)
+
+
+def _remember(conditions: np.ndarray, expected: Expectation, level: Floats) -> None:
+    known = expected.is_known
+    for name, value, hours in (
+        ("last_deviation", expected.deviation, 1),
+        ("last_expected", expected.level, 1),
+        ("last_level", level, 1),
+        ("recent_expected", expected.level, RECENT),
+        ("recent_level", level, RECENT),
+    ):
+        conditions[name] += known * (value - conditions[name]) / hours
