@@ -1,0 +1,120 @@
+"""A station's past as the dashboard and the API give it: valid hours, their days, and its uptime."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import date, timedelta
+from itertools import groupby
+from math import fsum
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+from edgeaq.errors import Fault, UserError
+from edgeaq.readings.marks import HOUR_FLAGS, UNMARKED, StationMarks
+from edgeaq.readings.means import COMPLETE
+from edgeaq.storage import queries
+from edgeaq.storage.marks import read_marks
+from edgeaq.storage.queries import Extent, HistoryRow
+from edgeaq.storage.store import FILE_NAME, read_only
+from edgeaq.times import HOUR, local_date, local_time
+
+MEANS = HistoryRow._fields[2:-2]
+
+Row = TypeVar("Row", bound=tuple[Any, ...])
+
+
+class Past:
+    """The store and the marks as they stand. Without a store, every station's past is empty."""
+
+    def __init__(self) -> None:
+        self.extents: dict[str, Extent] = {}
+        self.marks: dict[str, StationMarks] = {}
+        self.sources: dict[str, str] = {}  # the key of each station's source
+        self.faults: list[Fault] = []
+        self._database: Connection
+
+    def read(self, database: Connection) -> None:
+        self._database = database
+        database.execute("PRAGMA cache_size = -128")  # KiB; a request reads each page once or twice
+        self.sources = queries.source_keys(database)
+        self.extents = queries.extents(database)
+
+    def hours(self, station: str, start: float, end: float) -> Iterator[HistoryRow]:
+        """Yield the stored hours. One that a mark spoils has the mark's flag, and no values."""
+        if station not in self.extents:
+            return iter(())
+        rows = queries.hour_rows(self._database, station, start, end)
+        marks = self.marks.get(station)
+        return (_struck_out(row, marks) for row in rows) if marks else rows
+
+    def pm25(self, station: str, start: float, end: float) -> dict[int, float]:
+        """Return the PM2.5 of the complete, unspoiled hours, by their starts."""
+        if station not in self.extents:
+            return {}
+        hours = queries.complete_pm25(self._database, station, start, end)
+        marks = self.marks.get(station, UNMARKED)
+        return {at: pm25 for at, pm25 in hours.items() if not marks.spoiling(at)} if marks.marks else hours
+
+    def uptime(self, station: str, now: float) -> float | None:
+        return queries.uptime(self._database, station, now) if station in self.extents else None
+
+
+@contextmanager
+def open_past(state_dir: Path) -> Iterator[Past]:
+    """Yield the past. What cannot be read becomes a fault, since the live values are still of use."""
+    past = Past()
+    with ExitStack() as stack:
+        try:
+            past.marks = read_marks(state_dir)
+            if (state_dir / FILE_NAME).exists():
+                with ExitStack() as opening:  # which turns SQLite's errors into UserError
+                    past.read(opening.enter_context(read_only(state_dir)))
+                    stack.push(opening.pop_all())
+        except (UserError, OSError) as error:
+            past.faults.append(Fault(flag="history_unreadable", reason=f"no history is shown: {error}"))
+        yield past
+
+
+def is_valid(hour: HistoryRow) -> bool:
+    return hour.completeness >= COMPLETE and hour.pm25 is not None
+
+
+def by_day(hours: Iterable[Row], zone: ZoneInfo) -> Iterator[tuple[date, list[Row]]]:
+    """Yield each local day with its rows. Each row begins with its hour's start, and they are in order."""
+    day, day_end = date.min, 0
+
+    def day_of(hour: Row) -> date:
+        nonlocal day, day_end
+        if hour[0] >= day_end:
+            day = local_date(hour[0], zone)
+            day_end = local_time(day + timedelta(1), zone)
+        return day
+
+    return ((each, list(rows)) for each, rows in groupby(hours, day_of))
+
+
+def pm25_by_day(hours: Mapping[int, float], zone: ZoneInfo) -> dict[date, list[float]]:
+    return {day: [pm25 for _, pm25 in pairs] for day, pairs in by_day(hours.items(), zone)}
+
+
+def daily_means(hours: Iterable[HistoryRow], zone: ZoneInfo, needed: int) -> Iterator[HistoryRow]:
+    """Yield the means of each day's valid hours. A day with fewer than `needed` has no values."""
+    for day, rows in by_day(filter(is_valid, hours), zone):
+        start, end = (local_time(day + timedelta(ahead), zone) for ahead in (0, 1))
+        _, _, *columns, models, flags = zip(*rows, strict=True)
+        means = (_mean(column, needed) for column in columns)
+        all_flags = " ".join(sorted({flag for each in set(flags) if each for flag in each.split()}))
+        yield HistoryRow._make((start, len(rows) * HOUR / (end - start), *means, models[-1], all_flags))
+
+
+def _mean(values: Sequence[float | None], needed: int) -> float | None:
+    known = [value for value in values if value is not None]
+    return fsum(known) / len(known) if len(known) >= needed else None
+
+
+def _struck_out(hour: HistoryRow, marks: StationMarks) -> HistoryRow:
+    if not (spoiling := marks.spoiling(hour.start)):
+        return hour
+    flags = " ".join(sorted({HOUR_FLAGS[mark.kind] for mark in spoiling}))
+    return HistoryRow._make((hour.start, 0.0, *(None for _ in MEANS), None, flags))

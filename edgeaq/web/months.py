@@ -1,0 +1,42 @@
+"""The calendar of a station's daily levels."""
+
+from calendar import monthrange
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import NamedTuple
+
+from edgeaq.scales import Scale
+from edgeaq.stations.recent_air import level_of
+
+MONTHS = 12
+
+
+class CalendarDay(NamedTuple):
+    day: date
+    pm25: float | None  # the figure by which the scale grades a day
+    level: int | None
+
+
+def first_calendar_day(today: date) -> date:
+    year, month = divmod(today.year * 12 + today.month - MONTHS, 12)
+    return date(year, month + 1, 1)
+
+
+def calendar_months(
+    hours: Mapping[date, Sequence[float]], today: date, scale: Scale
+) -> list[list[CalendarDay]]:
+    """Return the days of each month since the first with data. Today has no level, as it is not over."""
+    if not hours:
+        return []
+    first = min(hours)
+    months = []
+    for count in range(first.year * 12 + first.month - 1, today.year * 12 + today.month):
+        year, month = count // 12, count % 12 + 1
+        days = (date(year, month, number + 1) for number in range(monthrange(year, month)[1]))
+        months.append([_graded(day, hours.get(day, ()) if day < today else (), scale) for day in days])
+    return months
+
+
+def _graded(day: date, hours: Sequence[float], scale: Scale) -> CalendarDay:
+    pm25 = scale.daily_value("pm25", hours)
+    return CalendarDay(day, pm25, None if pm25 is None else level_of(pm25, scale))

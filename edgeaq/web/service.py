@@ -1,0 +1,64 @@
+"""Puts the web process together, and runs it."""
+
+import logging
+import signal
+import sys
+
+from edgeaq.config.sections import Config
+from edgeaq.daemon import systemd
+from edgeaq.storage.held_readings import HeldReadings
+from edgeaq.web.access import Access
+from edgeaq.web.app import create_app
+from edgeaq.web.connection import BrokerConnection
+from edgeaq.web.delivery import Delivery
+from edgeaq.web.devices import DeviceFormat, device_formats
+from edgeaq.web.forwarding import Forwarder
+from edgeaq.web.live import Live
+from edgeaq.web.overview import WebParts
+from edgeaq.web.polling import Poller
+from edgeaq.web.server import listen
+
+log = logging.getLogger(__name__)
+
+
+def assemble(config: Config, delivery: Delivery | None = None) -> WebParts:
+    """Return the parts of the process, connected to each other but not started."""
+    live = Live(config)
+
+    def on_message(topic: str, payload: bytes, is_retained: bool) -> None:
+        live.receive(topic, payload)
+        if delivery and topic.endswith(("/alert", "/status")) and config.topics.is_output(topic):
+            delivery.receive(topic, payload, is_retained)
+
+    def on_change(is_up: bool) -> None:
+        if is_up:
+            live.forget_retained()
+        if delivery:
+            delivery.set_connected(is_up)
+
+    topics = [*live.subscriptions, *(format.subscription for format in device_formats(config).values())]
+    connection = BrokerConnection(config.broker, topics, on_message, on_change)
+    held = HeldReadings(config.state_dir)
+    forwarder = Forwarder(connection, held, lambda: live.is_online(config.topics.daemon))
+    pollers = [Poller(device, DeviceFormat(config, device.format), forwarder) for device in config.web.poll]
+    return WebParts(config, live, connection, forwarder, pollers)
+
+
+def serve(config: Config) -> None:
+    """Serve until SIGTERM or SIGINT."""
+    delivery = Delivery(config) if config.alerts else None
+    parts = assemble(config, delivery)
+    server = listen(create_app(parts, Access(config.web)), config.web)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    parts.connection.start()
+    parts.forwarder.start()
+    for poller in parts.pollers:
+        poller.start()
+    host = f"[{server.effective_host}]" if ":" in server.effective_host else server.effective_host
+    log.info("serving on http://%s:%s", host, server.effective_port)
+    systemd.notify("READY=1")
+    if delivery:
+        delivery.start()
+    server.run()
+    if delivery:
+        delivery.stop()
