@@ -15,7 +15,7 @@ from waitress.server import BaseWSGIServer, create_server
 from edgeaq.config.web import WebSettings
 from edgeaq.errors import UserError
 
-THREADS = 4
+THREADS = 2  # more would not draw pages faster, and each keeps megabytes of its own
 MAX_CONNECTIONS = 128
 MAX_HEADER_BYTES = 16 * 1024
 MAX_BODY_BYTES = 32 * 1024
@@ -33,6 +33,7 @@ class _Channel(HTTPChannel):
             held = Counter(channel.addr[0] for channel in channels)
             max(waiting, key=lambda channel: (held[channel.addr[0]], -channel.creation_time)).handle_close()
         super().__init__(server, *args, **options)
+        self.sendbuf_len = BUFFERED_BYTES  # or it would copy a file in pieces as large as the kernel's buffer
 
 
 def listen(app: WSGIApplication, settings: WebSettings) -> BaseWSGIServer:
