@@ -1,7 +1,13 @@
-"""A model's error against a reference, tracked by two Kalman filters and blended by their recent skill.
+"""Tracks a model's error against a reference with two Kalman filters, blended by their recent skill.
 
-The error is a sum of terms whose coefficients wander, and return to zero when nothing is heard. Quick terms
-stand for the air of the moment, and slow ones for the sensor's drift.
+    reference - modelled = sum(coefficient * term) + noise
+
+Each coefficient wanders around zero, as an Ornstein-Uhlenbeck process, so it returns to zero when no
+reference is heard. Quick terms stand for the air of the moment, and slow ones for the sensor's drift.
+
+The spreads, memories and noises below were found by a search for the lowest error on the eight co-locations
+of benchmarks/calibration.py. They are fitted values and no physical constants; the comments say what each
+one means and why a value of its size is plausible.
 """
 
 from dataclasses import dataclass, field
@@ -17,12 +23,12 @@ from edgeaq.times import DAY, HOUR
 class Conditions(NamedTuple):
     """What the error may depend on, at one reading or over one hour."""
 
-    modelled: float
-    last_hour: float  # the model's values before, and then their mean over a week
-    last_hours: float
-    level: float
-    dampness: float  # these two are near 0 when ordinary or unknown
-    coarseness: float
+    modelled: float  # the model's value
+    last_hour: float  # its mean over the hour before
+    last_hours: float  # its fading mean over about four hours
+    level: float  # its mean over a week
+    dampness: float  # (humidity - 60%) / 25%, or 0 if unknown
+    coarseness: float  # see features.coarseness, or 0 if unknown
 
     @property
     def size(self) -> float:
@@ -31,6 +37,7 @@ class Conditions(NamedTuple):
 
 
 def terms(time: float, now: Conditions) -> list[float]:
+    """Return the terms of the error in the pollutant's unit, in the order of QUICK_SPREADS and SLOW_SPREADS."""
     size, angle = now.size, 2 * pi * (time // HOUR * HOUR % DAY) / DAY
     lasting = [now.modelled, now.level, now.modelled - now.last_hours]
     return [
@@ -46,21 +53,44 @@ def terms(time: float, now: Conditions) -> list[float]:
     ]
 
 
-QUICK_TERMS = 3
-QUICK_HOURS, SLOW_HOURS = 10.0, 400.0  # time constants of the return to zero
-SPREADS = np.array([0.18, 0.15, 0.15, 0.2, 0.13, 0.07, 0.15, 0.07, 0.6, 0.025, 0.025, 0.022, 0.022])
-IS_QUICK = np.arange(len(SPREADS)) < QUICK_TERMS
-MEMORIES = np.where(IS_QUICK, QUICK_HOURS, SLOW_HOURS)
+# The standard deviation of each coefficient before any hour is seen. All are pure numbers.
+QUICK_SPREADS = (
+    0.18,  # gain: the particles' size and make-up change the sensor's answer by about a fifth
+    0.15,  # offset, as a share of the week's level: particles that the sensor cannot see at all
+    0.15,  # rise over the last hours: a fresh plume is not made of the same particles as the air before it
+)
+SLOW_SPREADS = (
+    0.2,  # gain: a laser dims, and seasons differ, by about a fifth
+    0.13,  # offset, as a share of the week's level: dust in the chamber shifts the zero
+    0.07,  # rise over the last hours: small, since the model has mostly learnt it
+    0.15,  # rise since the last hour: a reference that samples only part of its hour answers late
+    0.07,  # gain for each 25% of humidity: what the model's own humidity term leaves over
+    0.6,  # coarseness: wide, because coarseness itself varies by only about a tenth
+    0.025,  # the sine of the time of day: the sun on the housing, and the daily sources, give a few per cent
+    0.025,  # its cosine, which is equal so that no hour of the day is favoured
+    0.022,  # the sine of the half day: the same for the two rush hours
+    0.022,  # its cosine
+)
+QUICK_HOURS = 10.0  # the time constant of the return to zero: about how long one air mass stays
+SLOW_HOURS = 400.0  # the same for drift: some weeks, which is long enough to average the weather out
 # The first filter suits a precise reference, and believes each hour. The second suits a noisy one.
-VARIANCES = (SPREADS * np.where(IS_QUICK, [[1.5], [0.3]], 1)) ** 2
-NOISES = np.array([0.02, 0.11])  # of the reference, as a share of the size
-NEW_AIR_HOURS = 8.0  # a change in concentration by a factor of e ages what is known by so long
+QUICK_FACTORS = (1.5, 0.3)  # on QUICK_SPREADS
+NOISES = np.array([0.02, 0.11])  # the reference's standard deviation, as a share of the size
+NEW_AIR_HOURS = 8.0  # a change in concentration by a factor of e is new air, and ages what is known so much
 MOST_SIGMAS = 4.0  # an hour that is further off than this teaches no more than one that is so far off
-SKILL_HOURS, SKILL_POWER = 120, 6
+SKILL_HOURS = 120  # the filters are compared by their mean square error over about so many hours
+SKILL_POWER = 6  # a filter's weight is that error to minus this power: 11% less error doubles it
+FIRST_MISS = 0.04  # that error before any hour, which is a miss of a fifth; it counts as four hours
+
+QUICK_TERMS = len(QUICK_SPREADS)
+MEMORIES = np.array([QUICK_HOURS] * QUICK_TERMS + [SLOW_HOURS] * len(SLOW_SPREADS))
+VARIANCES = np.array([[*np.multiply(QUICK_SPREADS, factor), *SLOW_SPREADS] for factor in QUICK_FACTORS]) ** 2
 
 
 @dataclass(slots=True)
 class Drift:
+    """The two filters' coefficients, and their blend."""
+
     hour: int | None = None  # the start of the newest hour learnt
     size: float = 1.0  # in that hour
     hours: int = 0
@@ -68,16 +98,19 @@ class Drift:
     covariances: list[list[list[float]]] = field(
         default_factory=lambda: [np.diag(variances).tolist() for variances in VARIANCES]
     )
-    misses: list[float] = field(default_factory=lambda: [0.04, 0.04])  # mean squares, relative to the size
-    blend: list[float] = field(default_factory=lambda: [0.0] * len(SPREADS))
+    misses: list[float] = field(
+        default_factory=lambda: [FIRST_MISS] * 2
+    )  # mean squares, relative to the size
+    blend: list[float] = field(default_factory=lambda: [0.0] * len(MEMORIES))
 
     def error(self, time: float, now: Conditions) -> tuple[float, float]:
-        """What to add to the modelled value, and from 0 to 1 how much the quick terms still know."""
+        """Return what to add to the modelled value, and the share of the quick terms that has not faded."""
         age, products = self._age(time, now), list(map(mul, self.blend, terms(time, now)))
         quick, slow = exp(-age / QUICK_HOURS), exp(-age / SLOW_HOURS)
         return quick * sum(products[:QUICK_TERMS]) + slow * sum(products[QUICK_TERMS:]), quick
 
     def learn(self, start: int, then: Conditions, reference: float) -> None:
+        """Update both filters with the reference's mean for the hour that began at `start`."""
         row, kept = np.array(terms(start, then)), np.exp(-self._age(start, then) / MEMORIES)
         means, covariances = np.array(self.means), np.array(self.covariances)
         noises, faded = (NOISES * then.size) ** 2, VARIANCES * (1 - kept**2)
@@ -102,6 +135,7 @@ class Drift:
         self.blend = (weights @ means / weights.sum()).tolist()
 
     def _age(self, time: float, now: Conditions) -> float:
+        """Return the hours since the newest hour learnt, and more if the air has changed since."""
         if self.hour is None:
             return 0.0
         return abs((time - self.hour) // HOUR) + NEW_AIR_HOURS * abs(log(now.size / self.size))

@@ -18,7 +18,8 @@ FADE_FROM, FADE_UNTIL = DAY, 7 * DAY  # after the newest reference hour
 SCAN_EVERY = 24  # reference hours
 SCAN_CORRELATION = 0.6  # below this, a week of hours is too little to move a clock on
 SURPRISING, ABSURD = log(2), log(8)  # ratios between the reference and what was expected of it
-INTERVAL_SIGMAS = 1.55
+WORTH_REVISING = 0.01  # a smaller change in a station's hour is lost in the reference's noise
+INTERVAL_SIGMAS = 1.55  # holds 90% of the errors, whose peak is sharper than a normal distribution's
 
 Value = TypeVar("Value")
 
@@ -29,23 +30,28 @@ class FollowerState:
     hours: dict[int, Conditions] = field(default_factory=dict)  # the station's own, by start
     reference: dict[int, float] = field(default_factory=dict)  # by the start that it was stamped with
     shift: int = 0  # seconds that the scan of the clocks adds to those stamps
-    unscanned: int = 0
-    # The station's last hour, and the modelled value in it, over a few hours, and over the week:
+    unscanned: int = 0  # reference hours since that scan
+    # The start of the station's last hour, then the model's mean in it, over a few hours, and over the week:
     past: tuple[int, float, float, float] | None = None
     previous: float | None = None  # the reference value that was judged last
     drift: Drift = field(default_factory=Drift)
 
 
 class Follower:
-    """The two series may arrive in any order. An hour is learnt once, when both have it."""
+    """Learns each hour once the station and the reference both have it. They may come in any order."""
 
     def __init__(self, model: str = "") -> None:
         self.model = model  # the name of the calibration in use
         self.state = FollowerState(model)
 
     def add_reference(self, start: int, value: float) -> None:
+        """Take the reference's mean for an hour. A different value for a known hour replaces the first."""
         state = self.state
-        if start in state.reference or not isfinite(value):
+        if not isfinite(value) or state.reference.get(start) == value:
+            return
+        if start in state.reference:
+            state.reference[start] = value
+            self._revise(start + state.shift)
             return
         _keep(state.reference, start, value)
         self._learn(start + state.shift)
@@ -54,17 +60,24 @@ class Follower:
             self._scan()
 
     def add_hour(self, hour: Hour, modelled: float) -> None:
-        """`modelled` is the hour's mean before any correction."""
+        """Take a closed or revised hour of the station. `modelled` is its mean before any correction."""
         state = self.state
-        if hour.start in state.hours or not hour.is_complete:
+        if not hour.is_complete:
+            return
+        if known := state.hours.get(hour.start):
+            if abs(modelled - known.modelled) > WORTH_REVISING * known.size:
+                state.hours[hour.start] = known._replace(modelled=round(modelled, 4))
+                self._revise(hour.start)
             return
         conditions = self._conditions(hour.start, hour.raw, modelled)
         _keep(state.hours, hour.start, Conditions(*(round(figure, 4) for figure in conditions)))
-        last_hours = conditions.last_hours + (modelled - conditions.last_hours) / 4
-        state.past = hour.start, modelled, last_hours, self._level()
+        if state.past is None or not 0 < state.past[0] - hour.start < FADE_UNTIL:  # or else it is a backlog's
+            last_hours = conditions.last_hours + (modelled - conditions.last_hours) / 4
+            state.past = hour.start, modelled, last_hours, self._level()
         self._learn(hour.start)
 
     def correct(self, time: float, inputs: Values, estimate: Estimate) -> Estimate:
+        """Return the estimate less the model's tracked error, or unchanged with no recent reference."""
         if self.state.model != self.model:  # a new model has errors of its own, and may have no drift left
             self.state = FollowerState(self.model, reference=self.state.reference, shift=self.state.shift)
         drift, (modelled, low, high, flags) = self.state.drift, estimate
@@ -89,7 +102,7 @@ class Follower:
         return Conditions(modelled, last_hour, last_hours, max(level, 0.01), dampness, coarse)
 
     def _level(self) -> float:
-        """The reference has a say, or a model that gives zero for a week would have no scale."""
+        """Return the week's mean. The reference sets a floor, in case the model gives zero all week."""
         reference = self.state.reference
         usual = median_low(reference.values()) if len(reference) >= SCAN_EVERY else 0.0
         return max(fmean([each.modelled for each in self.state.hours.values()]), usual / 2)
@@ -105,7 +118,11 @@ class Follower:
             state.drift.learn(start, then, value)
 
     def _is_credible(self, start: int, then: Conditions, value: float) -> bool:
-        """A surprise counts only near the hour before's value. A fill code or a stuck monitor never does."""
+        """Tell whether a reference value is fit to learn from.
+
+        One that is far from the expected value counts only if the hour before was close to it without being
+        equal. That lets a real change through, and keeps out fill codes and a stuck instrument.
+        """
         state = self.state
         previous, state.previous = state.previous, value
 
@@ -129,9 +146,18 @@ class Follower:
         if found.correlations[-state.shift] > found.correlation:
             shift = 0  # the stamps as they stand need only be better, not decisively so
         if shift != state.shift and abs(shift) <= MAX_SHIFT_HOURS * HOUR:
-            state.shift, state.drift = shift, Drift()
-            for start in state.hours:
-                self._learn(start)
+            state.shift = shift
+            self._learn_afresh()
+
+    def _revise(self, start: int) -> None:
+        """A filter cannot take an hour back, so if it has learnt this one it starts again."""
+        if start in self.state.hours and start - self.state.shift in self.state.reference:
+            self._learn_afresh()
+
+    def _learn_afresh(self) -> None:
+        self.state.drift = Drift()
+        for start in sorted(self.state.hours):
+            self._learn(start)
 
 
 def _keep(hours: dict[int, Value], start: int, value: Value) -> None:

@@ -1,6 +1,6 @@
 """The recent hours of public monitors, held once for a whole fleet."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -85,28 +85,25 @@ class Monitors:
         self._by_id.pop(monitor_id, None)
         self.revision += 1
 
-    def ranked(self, place: Place | None, now: float) -> list[Neighbour]:
-        """Return all that may serve a place: pinned, then working, then silent ones, nearest first."""
-        neighbours = [
-            Neighbour(monitor, distance_km(place, monitor.place) if place and monitor.place else None)
-            for monitor in self._by_id.values()
-            if monitor.id not in self.exclude
-        ]
-
-        def rank(neighbour: Neighbour) -> tuple[bool, bool, float, str]:
-            monitor, distance = neighbour
-            return monitor.id not in self.pin, now - monitor.newest > SILENT_AFTER, distance or 0, monitor.id
-
-        return sorted(
-            (
-                each
-                for each in neighbours
-                if (each.distance_km or 0) <= REACH_KM or each.monitor.id in self.pin
-            ),
-            key=rank,
-        )
-
     def near(self, place: Place | None, now: float) -> list[Neighbour]:
-        """Return the monitors that serve a place."""
-        ranked = self.ranked(place, now)
-        return ranked[: max(self.count, sum(monitor.id in self.pin for monitor, _ in ranked))]
+        """Return the monitors that serve a place. A silent one serves only if too few are working."""
+        allowed = (monitor for monitor in self._by_id.values() if monitor.id not in self.exclude)
+        neighbours = ranked(allowed, place, self.pin)
+        neighbours.sort(key=lambda each: now - each.monitor.newest > SILENT_AFTER)
+        return neighbours[: max(self.count, len(self.pin))]
+
+
+def ranked(monitors: Iterable[Monitor], place: Place | None, pin: Collection[str]) -> list[Neighbour]:
+    """Return the pinned monitors and then those within reach of a place, each kind nearest first."""
+    neighbours = (
+        Neighbour(monitor, distance_km(place, monitor.place) if place and monitor.place else None)
+        for monitor in monitors
+    )
+    return sorted(
+        (each for each in neighbours if (each.distance_km or 0) <= REACH_KM or each.monitor.id in pin),
+        key=lambda each: (each.monitor.id not in pin, each.distance_km or 0, each.monitor.id),
+    )
+
+
+def is_on_earth(place: Place | None) -> bool:
+    return place is not None and abs(place.latitude) <= 90 and abs(place.longitude) <= 180

@@ -36,7 +36,7 @@ from edgeaq.times import DAY, HOUR
 FEWEST_HOURS = 24  # shared with the monitors, before the first fit
 SETTLED_HOURS = 7 * 24  # a fit on fewer hours does not replace one on more, as after a month without monitors
 REFIT_AFTER = 12 * HOUR
-REFIT_CHANGE = 0.05  # or when the number of values to learn from has changed by this share
+REFIT_CHANGE = 0.05  # or when added or revised hours have changed the monitors' sum by this share
 UNRELATED, RELATED = 0.45, 0.65  # the correlations between which the fit goes from unused to fully used
 MOST_GAIN = 5.0  # and its inverse. Beyond it the sensor is faulty or in other air, and no gain mends that.
 
@@ -45,7 +45,13 @@ MOST_GAIN = 5.0  # and its inverse. Beyond it the sensor is faulty or in other a
 # Both pairs were found by search; the result hardly changes at half or twice the memories.
 EPISODES = ((0.5, 5.0), (0.25, 36.0))
 EPISODE_HOURS = 96
-INTERVAL_SIGMAS = 1.645
+PRIOR_SHARE = 1 / 6  # of each memory, counted as hours with no error, so that one hour decides little
+MOST_ERROR, ABSURD_ERROR = (
+    1.5,
+    5.0,
+)  # as shares of the size: what an hour can teach, and when it teaches nothing
+USUAL_AGE = 3  # hours from the start of the monitors' last hour, at which the shares were found
+INTERVAL_SIGMAS = 1.645  # for 90% of a normal distribution
 
 DOUBTS = {
     "unrelated": "this station's PM2.5 does not rise and fall with the monitors'",
@@ -90,7 +96,7 @@ class NearbyState:
     doubt: str | None = None  # a key of DOUBTS, if the response is not to be used
     votes: dict[str, Vote] = field(default_factory=dict)  # by monitor
     hours: int = 0  # that the response was fitted on,
-    values: int = 0  # how many values the monitors had in them,
+    total: float = 0.0  # the sum of the monitors' values in them,
     fitted: int = 0  # and the start of the last
     newest: int = 0  # the start of the last hour that a monitor shares with the station
     episodes: tuple[float, ...] = (0.0,) * len(EPISODES)  # the errors to carry forward from that hour
@@ -224,13 +230,13 @@ class MonitorLearner:
         return hours["value"] * np.exp(-self._swelling * dampness), dampness
 
     def _refit(self, neighbours: list[Neighbour], hours: NDArray[np.void], table: Array) -> None:
-        state, values = self.state, int(np.isfinite(table).sum())
+        state, total = self.state, float(np.nansum(abs(table)))
         ids = [monitor.id for monitor, _ in neighbours]
         is_due = (
             abs(state.newest - state.fitted) >= REFIT_AFTER
-            or abs(values - state.values) > REFIT_CHANGE * state.values
+            or abs(total - state.total) > REFIT_CHANGE * state.total
             or state.votes.keys() != set(ids)
-            or (state.response is None and values != state.values)
+            or (state.response is None and len(hours) != state.hours)
         )
         if not is_due or (state.response and len(hours) < min(state.hours, SETTLED_HOURS)):
             return
@@ -238,7 +244,7 @@ class MonitorLearner:
         votes = weigh(table, self._dried(hours)[0], distances)
         city, backing = merge(table, votes)
         state.votes = dict(zip(ids, votes, strict=True))
-        state.hours, state.values, state.fitted = len(hours), values, state.newest
+        state.hours, state.total, state.fitted = len(hours), total, state.newest
         if np.count_nonzero(backed := backing > 0) >= FEWEST_HOURS:
             hours, city, backing = hours[backed], city[backed], backing[backed]
             distance = float(distances @ [vote.weight for vote in votes])
@@ -253,15 +259,17 @@ class MonitorLearner:
         fitted = response.city_value(*self._dried(hours))
         errors = (city - fitted) / size_of(fitted, response.level)
         # Where the sensor reads far above the city it sees local smoke, which must not lower later hours.
-        weights = backing * belief(np.minimum(errors, 0) / response.scatter / 1.5)
+        # Far below it, the sensor may be blind to dust, which is believed until it looks like a fill code.
+        weights = backing * np.where(
+            errors < 0, belief(errors / response.scatter / 1.5), errors < ABSURD_ERROR
+        )
         shares, memories = np.array(EPISODES).T
         weights = weights * np.exp((hours["start"] - state.newest) / HOUR / memories[:, None])
-        means = weights @ np.minimum(errors, 1.5) / (weights.sum(1) + memories / 6)
+        means = weights @ np.minimum(errors, MOST_ERROR) / (weights.sum(1) + memories * PRIOR_SHARE)
         state.episodes = tuple((shares * means * response.correlation**2).tolist())
 
     def _carried_error(self, time: float) -> float:
-        """The shares were measured with the monitors three hours behind, and fade from there."""
-        age = max(abs(time - self.state.newest) // HOUR - 3, 0)
+        age = max(abs(time - self.state.newest) // HOUR - USUAL_AGE, 0)
         pairs = zip(self.state.episodes, EPISODES, strict=True)
         return sum(error * exp(-age / memory) for error, (_, memory) in pairs)
 

@@ -10,7 +10,7 @@ from msgspec import DecodeError
 from msgspec.json import decode
 from typing_extensions import TypedDict
 
-from edgeaq.calibration.monitors import Monitor
+from edgeaq.calibration.monitors import Monitor, is_on_earth
 from edgeaq.errors import BadMessage
 from edgeaq.messages.message import Message, retained
 from edgeaq.messages.topics import MAX_NAME_LENGTH, Topics
@@ -76,6 +76,6 @@ def _place(message: MonitorMessage) -> Place | None:
     if "latitude" not in message and "longitude" not in message:
         return None
     place = Place(message.get("latitude", nan), message.get("longitude", nan))
-    if not (abs(place.latitude) <= 90 and abs(place.longitude) <= 180):
+    if not is_on_earth(place):
         raise BadMessage("a monitor needs both a latitude from -90 to 90 and a longitude from -180 to 180")
     return place

@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from edgeaq.calibration.following import Follower, FollowerState
+from edgeaq.calibration.following import Follower
 from edgeaq.calibration.methods import Estimate
 from edgeaq.readings.means import Hour
+from edgeaq.storage.parts import follower as stored
 from edgeaq.times import DAY, HOUR
 
 START = 20_000 * DAY
@@ -73,6 +74,19 @@ def test_references_may_come_early_twice_or_out_of_order():
         assert ask(follower, 61).value == pytest.approx(TRUTH[61], rel=0.04)
 
 
+def test_a_revised_reference_hour_replaces_the_first_value():
+    follower = tell(Follower(), range(100), [*TRUTH[:99], 1.5 * TRUTH[99]])
+    assert ask(follower, 101).value > 1.1 * TRUTH[101]
+    follower.add_reference(START + 99 * HOUR, TRUTH[99])
+    assert ask(follower, 101)[:3] == pytest.approx(ask(tell(Follower(), range(100)), 101)[:3], rel=0.001)
+
+
+def test_a_revised_station_hour_replaces_the_first_mean():
+    follower = tell(Follower(), range(99))
+    follower.add_hour(Hour(START + 99 * HOUR, {}, 0.8, 1), GAIN * TRUTH[99] / 1.5)
+    assert ask(tell(follower, [99]), 101).value == pytest.approx(TRUTH[101], rel=0.04)
+
+
 def test_an_incomplete_hour_teaches_nothing():
     follower = Follower()
     follower.add_hour(Hour(START, {}, 0.3, 2), 20)
@@ -100,9 +114,10 @@ def test_recovers_from_a_station_clock_that_ran_ahead():
 
 def test_a_restart_changes_nothing_and_the_state_stays_bounded():
     unbroken, restarted = tell(Follower(), range(300)), Follower()
-    restarted.state = msgspec.json.decode(msgspec.json.encode(unbroken.state), type=FollowerState)
+    text = msgspec.json.encode(stored.dump(unbroken.state))
+    restarted.state = stored.load(msgspec.json.decode(text, type=stored.StoredFollower))
     assert ask(tell(restarted, range(300, 390)), 391) == ask(tell(unbroken, range(300, 390)), 391)
-    assert len(msgspec.json.encode(unbroken.state)) < 25_000
+    assert len(text) < 25_000
 
 
 def test_forgets_the_errors_of_a_model_that_was_replaced():

@@ -1,58 +1,69 @@
 """Applies a calibration to a table through the daemon's own core."""
 
-import logging
 from array import array
-from collections import deque
-from math import nan
-from sys import intern
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
+from math import inf, nan
 
 import numpy as np
 import pandas as pd
 
-from edgeaq.calibration.following import Follower
 from edgeaq.calibration.methods import Calibration, Estimate
+from edgeaq.calibration.monitors import Monitor
 from edgeaq.errors import UserError
 from edgeaq.quantities import decimals
 from edgeaq.stations.stream import Stream
 from edgeaq.times import HOUR, parse_zone
+from trainer.offline.feeds import Feed, MonitorFeed, ReferenceFeed
 from trainer.offline.reference import reference_hours
 from trainer.offline.streaming import answers
 from trainer.tables import Table
 from trainer.tables.table import DECIMALS
 
-log = logging.getLogger(__name__)
-
 NO_ESTIMATE = Estimate(nan, nan, nan, ())
 
 
 def calibrate_table(
-    calibration: Calibration, table: Table, reference: Table | None = None, delay: float = HOUR
+    calibration: Calibration,
+    table: Table,
+    reference: Table | None = None,
+    delay: float = HOUR,
+    monitors: Sequence[Monitor] = (),
 ) -> pd.DataFrame:
-    """A row for each of the table's: the raw value, the estimate with its interval, and the flags.
+    """Return a row for each of the table's: the raw value, the estimate with its interval, and the flags.
 
-    With a `reference`, the station follows it, and learns each of its hours `delay` seconds after its end.
+    The station follows a `reference` beside it, or else learns from `monitors` nearby. It hears of each of
+    their hours `delay` seconds after its end.
     """
     target, zone = calibration.target, parse_zone(table.zone or "UTC")
     _check(calibration, table)
-    follower = Follower()
-    stream = Stream(zone, [calibration], {target: follower} if reference else None)
-    waiting = deque(reference_hours(reference, [], target, zone).items() if reference else ())
-    figures, flags = array("d"), []
+    feed: Feed | None = None
+    if reference:
+        feed = ReferenceFeed(reference_hours(reference, [], target, zone), delay)
+    elif monitors:
+        feed = MonitorFeed(monitors, calibration, delay)
+    stream = Stream(zone, [calibration], feed and {target: feed.learner})
+
+    figures, flags, due = array("d"), array("I"), -inf if feed else inf
+    flag_codes = defaultdict[tuple[str, ...], int](count().__next__)
     for answer in answers(stream, table.frame, table.basis):
-        # An hour that is stamped too early cannot have been published before it really ended.
-        while waiting and waiting[0][0] + max(follower.state.shift, 0) + HOUR + delay <= answer.time:
-            follower.add_reference(*waiting.popleft())
+        if answer.time >= due and feed:
+            due = feed.advance(answer.time)
         stream.finish(answer)
         value, low, high, _ = answer.estimates.get(target, NO_ESTIMATE)
         raw = answer.reading.values.get(target, nan)
-        figures.extend((raw, value, nan, nan) if low is None or high is None else (raw, value, low, high))
-        flags.append(intern(";".join(answer.reading.flags)))
-    if shift := follower.state.shift:
-        log.info("the reference's clock is off: %+d h was added to its times", shift // HOUR)
+        figures.fromlist([raw, value, nan, nan] if low is None or high is None else [raw, value, low, high])
+        flags.append(flag_codes[tuple(answer.reading.flags)])
+    if feed:
+        feed.report()
+
+    rows = np.frombuffer(figures).reshape(-1, 4)
+    rows[:, 0], rows[:, 1:] = rows[:, 0].round(DECIMALS), rows[:, 1:].round(decimals(target))
     columns = [f"{target}_raw", target, f"{target}_low", f"{target}_high"]
-    frame = pd.DataFrame(np.array(figures).reshape(-1, 4), table.frame.index, columns)
-    places = {columns[0]: DECIMALS} | dict.fromkeys(columns[1:], decimals(target))
-    return frame.round(places).assign(flags=flags)
+    frame = pd.DataFrame(rows, table.frame.index, columns, copy=False)
+    frame["flags"] = pd.Categorical.from_codes(np.asarray(flags), [";".join(each) for each in flag_codes])
+    return frame
 
 
 def _check(calibration: Calibration, table: Table) -> None:

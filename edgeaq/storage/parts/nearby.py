@@ -26,7 +26,7 @@ class StoredNearby(Struct):
     doubt: str | None
     votes: dict[str, tuple[float, float, str | None]]  # weight, scale and problem
     hours: int
-    values: int
+    total: float
     fitted: int
     newest: int
     episodes: tuple[float, ...]
@@ -37,7 +37,7 @@ def dump(state: NearbyState) -> StoredNearby:
         model=state.model,
         doubt=state.doubt,
         hours=state.hours,
-        values=state.values,
+        total=state.total,
         fitted=state.fitted,
         newest=state.newest,
         episodes=state.episodes,
@@ -51,7 +51,7 @@ def load(stored: StoredNearby) -> NearbyState:
         model=stored.model,
         doubt=stored.doubt,
         hours=stored.hours,
-        values=stored.values,
+        total=stored.total,
         fitted=stored.fitted,
         newest=stored.newest,
         episodes=stored.episodes,
