@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 
 STUCK_HOURS = 8  # of one value. Whole numbers in clean air do repeat, but seldom for so long.
+ABSURD = 8.0  # times what the sensor suggests. Dust that it cannot see reaches 5; a fill code is far above.
 FEWEST_HOURS = 12  # shared with the station, before a monitor counts at all
 HALF_WEIGHT_HOURS = 48
 HALF_WEIGHT_KM = 10.0  # the far end of the "neighbourhood" and the middle of the "urban" scale of siting
@@ -43,12 +44,16 @@ def correlation(first: Array, second: Array, weights: Array) -> Array:
     return (weights * first * second).sum(-1) / (spread + 1e-6)
 
 
-def without_stuck(table: Array) -> Array:
-    """Return the table with NaN in place of each long run of one value."""
+def screened(table: Array, sensor: Array) -> Array:
+    """Return the table with NaN in place of each long run of one value, and of each absurdly high one."""
     changes = np.ones(table.shape, bool)
     changes[:, 1:] = table[:, 1:] != table[:, :-1]
     runs = changes.cumsum().reshape(table.shape)
-    return np.where(np.bincount(runs.ravel())[runs] >= STUCK_HOURS, np.nan, table)
+    is_stuck = np.bincount(runs.ravel())[runs] >= STUCK_HOURS
+    present, usual = np.isfinite(table), max(float(sensor.mean()), 1.0)
+    levels = np.where(present, table, 0).sum(1, keepdims=True) / np.maximum(present.sum(1, keepdims=True), 1)
+    expected = size_of(sensor, usual) / usual * np.maximum(levels, 1.0)
+    return np.where(is_stuck | (table > ABSURD * expected), np.nan, table)
 
 
 def weigh(table: Array, sensor: Array, distances_km: Array) -> list[Vote]:

@@ -37,7 +37,7 @@ class Conditions(NamedTuple):
 
 
 def terms(time: float, now: Conditions) -> list[float]:
-    """Return the terms of the error in the pollutant's unit, in the order of QUICK_SPREADS and SLOW_SPREADS."""
+    """Return the error's terms in the pollutant's unit, ordered as QUICK_SPREADS and SLOW_SPREADS are."""
     size, angle = now.size, 2 * pi * (time // HOUR * HOUR % DAY) / DAY
     lasting = [now.modelled, now.level, now.modelled - now.last_hours]
     return [

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
-from edgeaq.calibration.consensus import Array, Vote, merge, size_of, weigh, without_stuck
+from edgeaq.calibration.consensus import Array, Vote, merge, screened, size_of, weigh
 from edgeaq.calibration.features import Recent
 from edgeaq.calibration.indoors import has_room_climate
 from edgeaq.calibration.methods import UNCALIBRATED, Calibration, Estimate
@@ -46,10 +46,7 @@ MOST_GAIN = 5.0  # and its inverse. Beyond it the sensor is faulty or in other a
 EPISODES = ((0.5, 5.0), (0.25, 36.0))
 EPISODE_HOURS = 96
 PRIOR_SHARE = 1 / 6  # of each memory, counted as hours with no error, so that one hour decides little
-MOST_ERROR, ABSURD_ERROR = (
-    1.5,
-    5.0,
-)  # as shares of the size: what an hour can teach, and when it teaches nothing
+MOST_ERROR = 1.5  # the most that one hour can teach, as a share of its size
 USUAL_AGE = 3  # hours from the start of the monitors' last hour, at which the shares were found
 INTERVAL_SIGMAS = 1.645  # for 90% of a normal distribution
 
@@ -143,7 +140,8 @@ class MonitorLearner:
         self._learnt, self._carried = self.monitors.revision, (nan, 0.0)
         if not (neighbours := self._neighbours()):
             return
-        table = without_stuck(np.array([monitor.at(self._hours["start"]) for monitor, _ in neighbours]))
+        table = np.array([monitor.at(self._hours["start"]) for monitor, _ in neighbours])
+        table = screened(table, self._hours["value"].astype(float))
         shared = np.isfinite(table).any(0)
         if shared.any():
             hours, table = self._hours[shared], table[:, shared]
@@ -259,10 +257,7 @@ class MonitorLearner:
         fitted = response.city_value(*self._dried(hours))
         errors = (city - fitted) / size_of(fitted, response.level)
         # Where the sensor reads far above the city it sees local smoke, which must not lower later hours.
-        # Far below it, the sensor may be blind to dust, which is believed until it looks like a fill code.
-        weights = backing * np.where(
-            errors < 0, belief(errors / response.scatter / 1.5), errors < ABSURD_ERROR
-        )
+        weights = backing * belief(np.minimum(errors, 0) / response.scatter / 1.5)
         shares, memories = np.array(EPISODES).T
         weights = weights * np.exp((hours["start"] - state.newest) / HOUR / memories[:, None])
         means = weights @ np.minimum(errors, MOST_ERROR) / (weights.sum(1) + memories * PRIOR_SHARE)
