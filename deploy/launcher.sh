@@ -3,18 +3,20 @@
 # service does, so they leave no file of root's there, and `check` meets the service's own permissions.
 set -eu
 
-program=/opt/edgeaq/current/bin/edgeaq
-password=/etc/edgeaq/broker-password
+installed=/opt/edgeaq/current
+program=$installed/bin/edgeaq
 
 case "$EUID ${1-}" in
-"0 run" | "0 check" | "0 export" | "0 mark" | "0 retrain" | "0 rollback") ;;
+"0 run" | "0 web" | "0 monitors" | "0 alert" | "0 check" | "0 export" | "0 mark" | "0 retrain" | "0 rollback") ;;
 *) exec "$program" "$@" ;;
 esac
 
-# What LoadCredential= does for the service: a private copy, in memory, of root's password file.
+# What LoadCredential= does for the services: a private copy, in memory, of root's secret files.
 credentials=$(mktemp -d /run/edgeaq-credentials.XXXXXX)
 trap 'rm -r "$credentials"' EXIT
-[[ ! -e $password ]] || install -m 440 -g edgeaq "$password" "$credentials"
+sed -n 's/^LoadCredential=[^:]*://p' "$installed"/systemd/*.service | while read -r secret; do
+    [[ ! -e $secret ]] || install -m 440 -g edgeaq "$secret" "$credentials"
+done
 chgrp edgeaq "$credentials"
 chmod 750 "$credentials"
 

@@ -93,10 +93,10 @@ def recipients_of(settings: AlertSettings) -> list[Recipient]:
     """Return the recipients that the settings name, or raise UserError if a file of theirs is unusable."""
     recipients: list[Recipient] = []
     if path := settings.ntfy_url_file:
-        token = settings.ntfy_token_file and _secret(settings.ntfy_token_file, "ntfy_token_file")
+        token = _secret(file, "ntfy_token_file") if (file := settings.ntfy_token_file) else None
         recipients.append(Ntfy(_url(path, "ntfy_url_file"), token))
     if path := settings.webhook_url_file:
-        secret = settings.webhook_secret_file and _secret(settings.webhook_secret_file, "webhook_secret_file")
+        secret = _secret(file, "webhook_secret_file") if (file := settings.webhook_secret_file) else None
         recipients.append(Webhook(_url(path, "webhook_url_file"), secret))
     return recipients
 

@@ -44,12 +44,15 @@ def main():
     if sys.argv[1] == "check":
         password = pathlib.Path(os.environ["CREDENTIALS_DIRECTORY"], "broker-password")
         print(getpass.getuser(), password.read_text())
+        return "mistake" in pathlib.Path("/etc/edgeaq/edgeaq.toml").read_text()
     else:
         print({version!r})
 """
 
 SYSTEMCTL = """#!/bin/sh
 case "$*" in
+*enable*) echo "$@" >/run/enabled ;;
+*try-restart* | *mosquitto*) ;;
 *restart*) rm -f /run/active; [ "$(edgeaq --version)" != crashing ] && edgeaq --version >/run/active ;;
 *stop*) rm -f /run/active ;;
 *is-active*) [ -e /run/active ] ;;
@@ -62,9 +65,10 @@ class Device:
         self.root, self.clone, self.stand_ins = folder / "root", folder / "clone", folder / "bin"
         shutil.copytree(DEPLOY, self.clone / "deploy")
         shutil.copytree(SYSTEMD, self.clone / "systemd")
-        for path in (self.clone / "edgeaq/daemon", self.clone / "trainer", self.root / "run/systemd/system"):
+        for path in (self.clone / "edgeaq/commands", self.clone / "edgeaq/models", self.clone / "trainer"):
             path.mkdir(parents=True)
-        for name in ("constraints.txt", "edgeaq/daemon/service.py"):
+        (self.root / "run/systemd/system").mkdir(parents=True)
+        for name in ("constraints.txt", "edgeaq/commands/run.py"):
             (self.clone / name).touch()
         (self.clone / "pyproject.toml").write_text(PYPROJECT)
         (self.clone / "backend.py").write_text(BACKEND)
@@ -81,7 +85,7 @@ class Device:
 
     def install(self, version, *options, model=""):
         (self.clone / "edgeaq/__init__.py").write_text(PROGRAM.format(version=version))
-        (self.clone / "edgeaq/model.py").write_text(model)
+        (self.clone / "edgeaq/models/model.py").write_text(model)
         unit = (SYSTEMD / "edgeaq.service").read_text()
         (self.clone / "systemd/edgeaq.service").write_text(f"{unit}# {version}")
         return self.run(self.clone / "deploy/install.sh", "--wheels", self.clone, *options)

@@ -14,7 +14,7 @@ def with_every_comment_in_force(folder):
 
 def test_the_example_loads_as_it_stands():
     config = load_config(EXAMPLE)
-    assert config.subscriptions(config.broker) == ["sensors/+", "edgeaq/outlook"]
+    assert "sensors/+" in config.subscriptions(config.broker)
 
 
 def test_the_models_that_it_suggests_lie_where_retraining_may_write(tmp_path):

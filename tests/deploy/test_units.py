@@ -33,9 +33,9 @@ def test_the_exposure_is_two_at_most(service):
     assert verdict.returncode == 0, verdict.stdout
 
 
-def test_the_three_services_share_one_sandbox():
+def test_the_services_share_one_sandbox():
     sandboxes = [re.search(r"^# The sandbox(.+\n)+", path.read_text(), re.MULTILINE)[0] for path in SERVICES]
-    assert sandboxes == [sandboxes[0]] * 3
+    assert sandboxes == [sandboxes[0]] * len(SERVICES)
 
 
 @every_service
