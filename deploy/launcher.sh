@@ -7,7 +7,7 @@ installed=/opt/edgeaq/current
 program=$installed/bin/edgeaq
 
 case "$EUID ${1-}" in
-"0 run" | "0 web" | "0 monitors" | "0 alert" | "0 check" | "0 export" | "0 mark" | "0 retrain" | "0 rollback") ;;
+"0 run" | "0 web" | "0 monitors" | "0 alert" | "0 check" | "0 status" | "0 export" | "0 mark" | "0 retrain" | "0 rollback") ;;
 *) exec "$program" "$@" ;;
 esac
 

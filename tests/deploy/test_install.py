@@ -48,7 +48,7 @@ def users_files(device):
 
 @needs("shellcheck", "shellcheck")
 def test_shellcheck_finds_no_fault():
-    verdict = subprocess.run(["shellcheck", *DEPLOY.glob("*.sh")], capture_output=True, text=True)
+    verdict = subprocess.run(["shellcheck", *DEPLOY.rglob("*.sh")], capture_output=True, text=True)
     assert verdict.returncode == 0, verdict.stdout
 
 
