@@ -3,15 +3,21 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Generic
+from typing import TYPE_CHECKING, Generic
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from edgeaq.errors import UserError
 from edgeaq.models.card import AnyCard, read_card
+
+# onnxruntime has no build for 32-bit systems. Only the runner that is used is imported, to save memory.
+if TYPE_CHECKING or find_spec("onnxruntime"):
+    from edgeaq.models.onnx_runner import OnnxRunner as Runner
+else:
+    from edgeaq.models.numpy_runner import NumpyRunner as Runner
 
 MAX_BYTES = 64_000_000
 
@@ -20,14 +26,12 @@ class Model(Generic[AnyCard]):
     """A graph from float32 rows, one column per input of its card, to one float32 table."""
 
     def __init__(self, content: bytes, card_type: type[AnyCard]) -> None:
-        self._session = open_session(content)
-        self._input = self._session.get_inputs()[0].name
-        self._outputs = [self._session.get_outputs()[0].name]
-        self.card = read_card(self._session.get_modelmeta().custom_metadata_map, card_type)
+        self._runner = Runner(content)
+        self.card = read_card(self._runner.metadata, card_type)
         self.name = f"{self.card.method}-{hashlib.sha256(content).hexdigest()[:8]}"
         try:
             probe = self.run([[(column.low + column.high) / 2 for column in self.card.inputs]])
-        except Exception as error:  # onnxruntime's errors share no narrower class
+        except Exception as error:  # a runner's errors share no narrower class
             raise UserError(f"its graph does not fit its card: {error}") from None
         if not np.isfinite(probe).all():
             raise UserError("its graph gives no number for ordinary inputs")
@@ -45,21 +49,4 @@ class Model(Generic[AnyCard]):
             raise UserError(f"cannot use the model {path}: {error}") from None
 
     def run(self, rows: Sequence[Sequence[float]] | NDArray[np.floating]) -> NDArray[np.float32]:
-        return self._session.run(self._outputs, {self._input: np.asarray(rows, np.float32)})[0]
-
-
-def open_session(content: bytes) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1  # further threads would spin
-    # Graphs this small gain no speed from these, which cost megabytes.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
-    options.log_severity_level = 4  # its errors reach the user as exceptions
-    # ONNX lets a graph name files to read its weights from. Nothing can be found below the null device.
-    options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
-    try:
-        return onnxruntime.InferenceSession(
-            content, options, providers=["CPUExecutionProvider"], enable_fallback=0
-        )
-    except Exception as error:
-        raise UserError(f"it is not a whole, self-contained ONNX file ({str(error).strip()})") from None
+        return self._runner.run(np.asarray(rows, np.float32))

@@ -1,5 +1,6 @@
 """Without onnxruntime, a model must give the same answers."""
 
+import os
 import random
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from edgeaq.models.card import Card, read_card
 from edgeaq.models.numpy_runner import OPERATORS, NumpyRunner
 from edgeaq.models.onnx_runner import OnnxRunner
 from tests.calibration.stations import colocation, table
+from tests.processes import Peer, write_config
 from tests.test_comparison import daily_study, short_searches  # noqa: F401
 from trainer.calibration import methods as calibration
 from trainer.calibration import train_calibration
@@ -119,3 +121,18 @@ def test_a_damaged_file_is_a_users_error():
         damaged[noise.randrange(len(content))] = noise.randrange(256)
         with suppress(UserError):
             NumpyRunner(bytes(damaged))
+
+
+def test_a_daemon_without_onnxruntime_calibrates_alike(broker, new_daemon, calibration_file, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['onnxruntime'] = None")
+    without = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT)])}
+    with Peer(broker) as peer:
+        for name, env in (("with", None), ("without", without)):
+            source = f'calibration = "{calibration_file}"'
+            new_daemon(
+                write_config(tmp_path / name, broker.url, f'prefix = "edgeaq/{name}"', source), env=env
+            )
+        peer.send("sensors/roof", {"pm25": 80, "humidity": 70, "temperature": 12})
+        first, second = peer.wait_for("edgeaq/+/roof/reading", 2)
+    assert first["model"] == second["model"] is not None
+    assert first["pm25"] == pytest.approx(second["pm25"], abs=0.011)
