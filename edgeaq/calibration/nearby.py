@@ -4,11 +4,12 @@ The fit is made afresh from the last month's hours, so the hours may come late, 
 order, and a monitor that turns out to be broken is taken out of the past too.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from math import exp, hypot, nan
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +18,15 @@ from typing_extensions import TypedDict
 from edgeaq.calibration.consensus import Array, Vote, merge, screened, size_of, weigh
 from edgeaq.calibration.features import Recent
 from edgeaq.calibration.indoors import has_room_climate
-from edgeaq.calibration.methods import UNCALIBRATED, Calibration, Estimate
+from edgeaq.calibration.methods import UNCALIBRATED, Calibration, Epa, Estimate, Trained
 from edgeaq.calibration.monitors import KEPT_HOURS, REACH_KM, SILENT_AFTER, Monitors, Neighbour
 from edgeaq.calibration.response import (
+    FORMULA,
     HUMIDITY_STEP,
-    SWELLING,
+    RAW,
+    TRAINED,
     USUAL_HUMIDITY,
+    Prior,
     Response,
     belief,
     fit_response,
@@ -56,6 +60,7 @@ DOUBTS = {
     "gain": "this station's PM2.5 is several times above or below the monitors'",
 }
 
+_PRIORS = {UNCALIBRATED.name: RAW, Epa.name: FORMULA}
 _NO_VOTE = Vote(0.0, 1.0, None)
 # Half precision keeps three digits, and a station's month in 10 kB.
 _HOUR = np.dtype([("start", "i8"), *((name, "f2") for name in ("value", "humidity", "temperature"))])
@@ -117,7 +122,8 @@ class MonitorLearner:
         """Replace its hours by stored ones. `calibration` is the one that it corrects."""
         usable = {hour.start: hour for hour in hours if _is_usable(hour)}
         ordered = [usable[start] for start in sorted(usable)[-KEPT_HOURS:]]
-        estimates = calibration.estimate([calibration.row(hour.raw, basis, Recent()) for hour in ordered])
+        inputs = list(_inputs(ordered, calibration, basis))
+        estimates = calibration.estimate(inputs) if inputs else []
         rows = [_row(hour, estimate.value) for hour, estimate in zip(ordered, estimates, strict=True)]
         self._hours, self._learnt = np.array(rows, _HOUR), None
 
@@ -159,7 +165,7 @@ class MonitorLearner:
             self._carried = time // HOUR, self._carried_error(time)
         given = estimate.value
         dampness = (inputs.get("humidity", USUAL_HUMIDITY) - USUAL_HUMIDITY) / HUMIDITY_STEP
-        dry = given * exp(-self._swelling * dampness)
+        dry = given * exp(-self._prior.swelling * dampness)
         city = max(response.city_value(dry, dampness), 0.0)
         learnt = max(city + self._carried[1] * (city + response.level / 2), 0.0) * response.site_factor
         value = given + _trust(response) * (learnt - given)
@@ -195,7 +201,7 @@ class MonitorLearner:
             gain=None,
             offset=None,
             hours=state.hours,
-            correlation=response and round(response.correlation, 2),
+            correlation=round(response.correlation, 2) if response else None,
             monitors=[self._monitor_summary(neighbour) for neighbour in self._neighbours()],
         )
         if response and not state.doubt:
@@ -210,9 +216,8 @@ class MonitorLearner:
         return int(self._hours["start"][-1]) if len(self._hours) else self.state.newest
 
     @property
-    def _swelling(self) -> float:
-        """Any calibration has allowed for humidity already."""
-        return SWELLING if self.model == UNCALIBRATED.name else 0.0
+    def _prior(self) -> Prior:
+        return _PRIORS.get(self.model, TRAINED)
 
     def _neighbours(self) -> list[Neighbour]:
         return self.monitors.near(self.place, self._now)
@@ -225,7 +230,7 @@ class MonitorLearner:
         """Return the hours' `dry` and `dampness`, as the response's formula takes them."""
         humidity = hours["humidity"].astype(float)
         dampness = np.where(np.isnan(humidity), 0, humidity - USUAL_HUMIDITY) / HUMIDITY_STEP
-        return hours["value"] * np.exp(-self._swelling * dampness), dampness
+        return hours["value"] * np.exp(-self._prior.swelling * dampness), dampness
 
     def _refit(self, neighbours: list[Neighbour], hours: NDArray[np.void], table: Array) -> None:
         state, total = self.state, float(np.nansum(abs(table)))
@@ -246,7 +251,7 @@ class MonitorLearner:
         if np.count_nonzero(backed := backing > 0) >= FEWEST_HOURS:
             hours, city, backing = hours[backed], city[backed], backing[backed]
             distance = float(distances @ [vote.weight for vote in votes])
-            state.response = fit_response(*self._dried(hours), city, backing, votes, distance)
+            state.response = fit_response(*self._dried(hours), city, backing, votes, distance, self._prior)
             state.doubt = _doubt(state.response, hours)
 
     def _follow_episodes(self, neighbours: list[Neighbour], hours: NDArray[np.void], table: Array) -> None:
@@ -283,6 +288,16 @@ class MonitorLearner:
 
 def _is_usable(hour: Hour) -> bool:
     return hour.is_complete and "pm25" in hour.raw
+
+
+def _inputs(hours: list[Hour], calibration: Calibration, basis: Basis | None) -> Iterator[list[float]]:
+    """Yield the calibration's row for each hour's means. Only a trained model looks at earlier hours."""
+    recent, previous = Recent(), None
+    for hour in hours:
+        if isinstance(calibration, Trained):
+            recent.advance(previous, hour.start, ZoneInfo(calibration.card.timezone))
+        yield calibration.row(hour.raw, basis, recent)
+        previous = hour
 
 
 def _row(hour: Hour, modelled: float) -> tuple[int, float, float, float]:

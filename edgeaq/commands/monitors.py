@@ -141,7 +141,7 @@ def _retained(config: Config) -> dict[str, Monitor]:
     held = {}
     for message in messages:
         with suppress(BadMessage):  # it is fetched afresh, or is another program's
-            monitor = parse_monitor(message.topic, message.payload)
+            monitor = parse_monitor(message.topic, bytes(message.payload))
             held[monitor.id] = monitor
     return held
 

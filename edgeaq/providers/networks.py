@@ -11,7 +11,7 @@ from edgeaq.providers.uba import Uba
 NETWORKS: dict[str, type[Network]] = {OpenAq.name: OpenAq, AirNow.name: AirNow, Uba.name: Uba}
 
 # Roughly where the networks that need no key have monitors: south, north, west and east, in degrees.
-AREAS = {
+AREAS: dict[str, list[tuple[float, float, float, float]]] = {
     Uba.name: [
         (47.6, 54.9, 7.8, 12.9),
         (49.1, 50.4, 6.5, 7.8),

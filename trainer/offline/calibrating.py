@@ -43,7 +43,7 @@ def calibrate_table(
         feed = ReferenceFeed(reference_hours(reference, [], target, zone), delay)
     elif monitors:
         feed = MonitorFeed(monitors, calibration, delay)
-    stream = Stream(zone, [calibration], feed and {target: feed.learner})
+    stream = Stream(zone, [calibration], {target: feed.learner} if feed else None)
 
     figures, flags, due = array("d"), array("I"), -inf if feed else inf
     flag_codes = defaultdict[tuple[str, ...], int](count().__next__)

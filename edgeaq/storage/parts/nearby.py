@@ -41,7 +41,7 @@ def dump(state: NearbyState) -> StoredNearby:
         fitted=state.fitted,
         newest=state.newest,
         episodes=state.episodes,
-        response=state.response and _dump_response(state.response),
+        response=_dump_response(state.response) if state.response else None,
         votes={name: (vote.weight, vote.scale, vote.problem) for name, vote in state.votes.items()},
     )
 
@@ -55,7 +55,7 @@ def load(stored: StoredNearby) -> NearbyState:
         fitted=stored.fitted,
         newest=stored.newest,
         episodes=stored.episodes,
-        response=stored.response and _load_response(stored.response),
+        response=_load_response(stored.response) if stored.response else None,
         votes={name: Vote(*vote) for name, vote in stored.votes.items()},
     )
 
