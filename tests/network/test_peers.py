@@ -43,6 +43,13 @@ def test_a_fault_is_named_within_a_day_and_cleared_after_repair(ill):
     assert REPAIR <= cleared < REPAIR + 24
 
 
+def test_a_slow_fade_is_found_and_never_becomes_the_usual():
+    air = city(4, 1200)
+    air["s0"] *= np.interp(np.arange(1200), (400, 900), (1, 0.4))
+    ((hour, *fault),) = play(air)
+    assert (fault, 400 < hour < 900) == (["s0", "reads_low"], True)
+
+
 def test_two_stations_outvote_a_third_but_one_cannot_outvote_another():
     assert {name for _, name, _ in play(made_ill(city(3), "quarter"))} == {"s0"}
     assert play(made_ill(city(2), "quarter")) == []

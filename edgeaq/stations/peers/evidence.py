@@ -18,6 +18,7 @@ from edgeaq.stations.peers.relations import (
     learn_relations,
     level_of,
 )
+from edgeaq.stations.peers.witnesses import PEERS
 
 # Where several faults are raised, the first of them is the one reported.
 REASONS = {
@@ -32,10 +33,11 @@ FLAGS = tuple(REASONS)
 FULL = np.array([10, 4, 7, 11], np.float32)
 CEILING = FULL + np.array([0, 1.5, 0, 0], np.float32)  # noise has quiet hours, which must not clear it
 
-LOW_TOLERANCE = 0.46  # the least deviation that counts: 37% under the expected value,
-HIGH_TOLERANCE = 0.25  # or 28% over it
+LOW_TOLERANCE = 0.48  # the least deviation that counts at once: 38% under the expected value,
+HIGH_TOLERANCE = 0.22  # or 25% over it
 LEAST_GAP = 5.0  # µg/m³, as in the US EPA's rule for two channels: sound sensors read 0 in air below that
-HOLD = 0.85  # a raised fault is held to this share of its tolerance, so that it does not flicker
+MONITORS_ALONE = 1.4  # widens the tolerance: damp and dust move all cheap sensors away from monitors
+BIAS_HOURS = 48
 IMPLAUSIBLE = 1000.0  # µg/m³, which few plumes hold for an hour, and failed sensors do for ever
 RECENT = 8  # hours in the running means that tell a flat line
 LAPSE = 0.1  # what a sum loses in an hour without enough witnesses
@@ -46,6 +48,7 @@ CONDITION = np.dtype(
         ("usual_deviation", "f4"),
         ("usual_jump", "f4"),
         ("usual_peak", "f4"),  # about the highest expected level of recent weeks
+        ("bias", "f4"),  # the running mean of the deviation over its tolerance
         ("last_deviation", "f4"),
         ("last_expected", "f4"),
         ("last_level", "f4"),
@@ -63,45 +66,48 @@ def weigh_hour(conditions: np.ndarray, relations: np.ndarray, own: Floats, heard
     known = expected.is_known
     if (is_first := known & (conditions["hours"] == 0)).any():
         _begin(conditions, is_first, expected, level)
-    hold = np.where(conditions["raised"], HOLD, 1).T
     jump = _jump(conditions, expected, level)
-    low, high = _bias_evidence(conditions, expected, own, hold[2], hold[3])
-    flat, noisy = (
-        _flat_evidence(conditions, expected, own),
-        _noise_evidence(conditions, expected, jump, hold[1]),
-    )
+    caution = np.where((heard[:, :PEERS] >= 0).any(axis=1), 1, MONITORS_ALONE)
+    low, high = _bias_evidence(conditions, expected, own, caution)
+    flat, noisy = _flat_evidence(conditions, expected, own), _noise_evidence(conditions, expected, jump)
     evidence = np.where(known, (flat, noisy, low, high), -LAPSE).T
     sums = conditions["sums"] = clip(conditions["sums"] + evidence, 0, CEILING)
     conditions["raised"] = (sums >= FULL) | (conditions["raised"] & (sums > 0))
 
-    is_sound = ~(conditions["raised"] | (sums > 0.6 * FULL)).any(axis=1)  # a suspect's hours teach nothing
-    _learn_usual(conditions, known & is_sound, expected, jump)
+    # A suspect's hours teach nothing, and those of a drifting station little, lest a fault become the usual.
+    is_sound = ~(conditions["raised"] | (sums > 0.6 * FULL)).any(axis=1)
+    trust = is_sound / (1 + (conditions["bias"] / 0.6) ** 4)
+    _learn_usual(conditions, known * trust, expected, jump)
     _remember(conditions, expected, level)
-    learn_relations(relations, own, np.where(is_sound[:, None], heard, np.nan))
+    learn_relations(relations, own, heard, trust)
 
 
 def _bias_evidence(
-    conditions: np.ndarray, expected: Expectation, own: Floats, low_hold: Floats, high_hold: Floats
+    conditions: np.ndarray, expected: Expectation, own: Floats, caution: Floats
 ) -> tuple[Floats, Floats]:
-    """Return the evidence of reading low, and of reading high: a deviation beyond the tolerance.
+    """Return the evidence of reading low and of reading high, and update the station's running bias.
 
-    The tolerance grows with the station's usual deviation, the witnesses' disagreement, clean air, and smoke
-    beyond what the relations were learned in.
+    Evidence is a deviation beyond the tolerance. That grows with the station's usual deviation, the
+    witnesses' disagreement, clean air, and smoke beyond what the relations were learned in. It shrinks to
+    a third on the side to which the station has leaned for days, which finds a slow fade and holds a fault.
     """
-    size, deviation = np.exp(expected.level), expected.deviation
-    tolerance = np.sqrt(
-        (2.0 * conditions["usual_deviation"]) ** 2
-        + (2.4 * expected.disagreement) ** 2
-        + (2.0 / size) ** 2
+    size, deviation, bias = np.exp(expected.level), expected.deviation, conditions["bias"]
+    tolerance = caution * np.sqrt(
+        (2.3 * conditions["usual_deviation"]) ** 2
+        + (2.5 * expected.disagreement) ** 2
+        + (1.7 / size) ** 2
         + (0.3 * np.maximum(expected.level - conditions["usual_peak"], 0)) ** 2
     )
     visible = np.maximum(1 - CLEAN / size, 0)  # the share of a wrong gain that shows in the level
-    relief = 0.33 + 2.5 * np.minimum(0.13 * (visible / tolerance) ** 2, 1)  # clean air is slow to clear one
-    low = -deviation / (np.maximum(LOW_TOLERANCE * visible, tolerance) * low_hold)
-    high = deviation / (np.maximum(HIGH_TOLERANCE, tolerance) * high_hold)
-    haste = np.where((own > IMPLAUSIBLE) & (deviation > 1.5), 3, 1)
+    least = np.where(deviation < 0, LOW_TOLERANCE * visible, HIGH_TOLERANCE)
+    excess = deviation / np.maximum(least, tolerance)
+    bias += expected.is_known * (clip(excess, -1.3, 1.3) - bias) / BIAS_HOURS
+    excess /= clip(1.45 - 1.5 * bias * np.sign(deviation), 0.35, 1)
+
+    relief = 0.45 + 3 * np.minimum(0.12 * (visible / tolerance) ** 2, 1)  # clean air is slow to clear a fault
     most = abs(own + CLEAN - size) > LEAST_GAP
-    return clip(6 * (low - 1), -relief, most), haste * clip(6 * (high - 1), -relief, most)
+    haste = np.where((own > IMPLAUSIBLE) & (deviation > 1.5), 3, 1)
+    return clip(6 * (-excess - 1), -relief, most), haste * clip(6 * (excess - 1), -relief, most)
 
 
 def _jump(conditions: np.ndarray, expected: Expectation, level: Floats) -> Floats:
@@ -110,7 +116,7 @@ def _jump(conditions: np.ndarray, expected: Expectation, level: Floats) -> Float
     return np.minimum(abs(apart), abs(own)) * (apart * own > 0)
 
 
-def _noise_evidence(conditions: np.ndarray, expected: Expectation, jump: Floats, hold: Floats) -> Floats:
+def _noise_evidence(conditions: np.ndarray, expected: Expectation, jump: Floats) -> Floats:
     """Return the evidence of noise: jumps that reach below the expected level, as no plume's do."""
     tolerance = np.sqrt(
         (2.0 * np.minimum(conditions["usual_jump"], 0.3)) ** 2  # more is noise, even if it was always so
@@ -119,7 +125,7 @@ def _noise_evidence(conditions: np.ndarray, expected: Expectation, jump: Floats,
         + 0.17**2
     )
     reaches_below = np.minimum(expected.deviation, conditions["last_deviation"]) < -0.11
-    return clip(1.2 * (jump / (tolerance * hold) - 1), -0.45, reaches_below)
+    return clip(1.2 * (jump / tolerance - 1), -0.45, reaches_below)
 
 
 def _flat_evidence(conditions: np.ndarray, expected: Expectation, own: Floats) -> Floats:
@@ -143,16 +149,15 @@ def _begin(conditions: np.ndarray, rows: NDArray[np.bool_], expected: Expectatio
     conditions["hours"][rows] = 24  # the weight of these first guesses
 
 
-def _learn_usual(
-    conditions: np.ndarray, rows: NDArray[np.bool_], expected: Expectation, jump: Floats
-) -> None:
-    conditions["hours"] = np.minimum(conditions["hours"] + rows, MEMORY)
-    rate = rows / np.maximum(conditions["hours"], 1)
+def _learn_usual(conditions: np.ndarray, trust: Floats, expected: Expectation, jump: Floats) -> None:
+    conditions["hours"] = np.minimum(conditions["hours"] + trust, MEMORY)
+    rate = trust / np.maximum(conditions["hours"], 1)
     for name, size in ("usual_deviation", abs(expected.deviation)), ("usual_jump", jump):
         usual = conditions[name]
         usual += rate * (np.minimum(size, 4 * usual + 0.05) - usual)
     excess = expected.level - conditions["usual_peak"]
-    conditions["usual_peak"] += rows * np.where(excess > 0, excess / 48, -0.3 / MEMORY)
+    # The peak rises no faster than the relations can follow it.
+    conditions["usual_peak"] += trust * np.where(excess > 0, np.minimum(excess, 0.7) / 48, -0.3 / MEMORY)
 
 
 def _remember(conditions: np.ndarray, expected: Expectation, level: Floats) -> None:

@@ -23,6 +23,7 @@ class StoredCondition(Struct, array_like=True):
     usual_deviation: float
     usual_jump: float
     usual_peak: float
+    bias: float
     last_deviation: float
     last_expected: float
     last_level: float
