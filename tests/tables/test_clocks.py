@@ -79,9 +79,8 @@ def test_day_and_month_are_never_guessed(read):
         (["2024-03-01 10:00"], None, "line 2 .* names no zone: add --timezone"),
         (["2024-03-01 10:00 EAT"], None, "EAT is not an offset"),
         (["2024-03-01 10:00 EAT"], "Europe/Berlin", "does not use EAT"),
-        (["2024-03-31 01:00", "2024-03-31 02:00"], "Europe/Berlin", "line 3 .* skipped.*Etc/GMT-1"),
+        (["2024-03-31 01:00", "2024-03-31 02:00"], "Europe/Berlin", "line 3 .* skipped.*--clock UTC\\+1"),
         (["13/01/2024 10:00", "01/14/2024 10:00"], "UTC", "write all dates alike"),
-        ([f"2024-03-01 0{n}:00-0{n + 1}:00" for n in range(6)], "UTC", "not as a span"),
         ([f"2024-13-4{n} 10:00" for n in range(6)], "UTC", "line 2 .* not a time"),
         (["1970-01-01 00:10"], "UTC", "no time lies in"),
         (["1", "2"], "UTC", "no column holds dates"),
@@ -105,7 +104,7 @@ def test_the_hour_that_comes_twice_is_told_apart_by_the_order_of_the_rows(read, 
 def test_that_hour_is_dropped_if_it_is_there_only_once(read):
     table = read(stamped(*(f"2024-10-27 0{n}:00" for n in (1, 2, 3))), timezone="Europe/Berlin")
     assert table.frame["pm25"].tolist() == [1, 3]
-    assert "Etc/GMT-1" in next(iter(table.dropped))
+    assert "--clock UTC+1" in next(iter(table.dropped))
 
 
 def test_local_standard_time_ignores_summer(read):
@@ -113,12 +112,142 @@ def test_local_standard_time_ignores_summer(read):
     assert utc(table) == ["2024-07-01 17:00"]
 
 
-def test_a_title_that_names_another_zone_is_not_passed_over(read):
-    content = "Exported 10:15 UTC+2\nAll data GMT\n" + stamped("2024-07-01 12:00")
-    with pytest.raises(UserError, match="line 2 says GMT"):
-        read(content, timezone="Europe/London")
-    assert utc(read(content, timezone="Europe/London", ignore_offset=True)) == ["2024-07-01 11:00"]
-    assert utc(read(content)) == ["2024-07-01 12:00"]
+@pytest.mark.parametrize(
+    ("title", "hour"),
+    [
+        ("Exported 10:15 UTC+5\nAll data GMT", 12),
+        ("Time zone;UTC+01:00", 11),
+        ("# timestamps are in utc", 12),
+        ("Timezone: Europe/London", 11),
+        ("All times are local standard time", 11),
+        ("Zeitangaben in MEZ/MESZ", 10),
+        ("WEST SITE NO2 AND DUST", 10),
+    ],
+)
+def test_a_title_that_states_the_clock_is_believed(read, title, hour):
+    table = read(f"{title}\n" + stamped("2024-07-01 12:00"), timezone="Europe/Berlin")
+    assert (utc(table), table.zone) == ([f"2024-07-01 {hour}:00"], "Europe/Berlin")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "MEZ\n{}",
+        "Time zone: CET\n{}",
+        "{}Uhrzeiten in MEZ\n",
+        "UTC offset: 1\n{}",
+        "Time zone: (UTC+01:00) Bern\n{}",
+        "{}",
+    ],
+)
+def test_a_zone_that_may_not_be_meant_for_the_summer_is_asked_about(read, form):
+    header = "Zeit (MEZ)" if form == "{}" else "time"
+    summer, winter = (form.format(stamped(f"2024-{month}-01 12:00", header=header)) for month in ("07", "01"))
+    with pytest.raises(UserError, match=r"add --clock UTC\+1 if the times are, or --ignore-offset"):
+        read(summer, timezone="Europe/Zurich")
+    assert utc(read(summer, timezone="Europe/Zurich", clock="UTC+1")) == ["2024-07-01 11:00"]
+    assert utc(read(summer, timezone="Europe/Zurich", ignore_offset=True)) == ["2024-07-01 10:00"]
+    assert utc(read(winter, timezone="Europe/Zurich")) == ["2024-01-01 11:00"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "time"),
+    [
+        ("timezone", "UTC", "12:00"),
+        ("basis", "GMT", "12:00"),
+        ("TZ", "America/New_York", "16:00"),
+        ("Zeitzone", "MEZ", "11:00"),
+        ("utc_offset", "+05:30", "06:30"),
+        ("GMT Offset", "-7", "19:00"),
+        ("zone", "3", "10:00"),
+        ("zone", "north", "10:00"),
+    ],
+)
+def test_a_column_may_name_the_clock(read, header, cell, time):
+    content = stamped(f"2024-07-01 12:00;{cell}", header=f"time;{header}")
+    assert utc(read(content, timezone="Europe/Berlin")) == [f"2024-07-01 {time}"]
+
+
+def test_unix_time_that_may_count_the_local_clock_is_asked_about(read):
+    def content(header, clock):
+        return stamped(f"1719835200;2024-07-01 {clock}", header=f"epoch;{header}")
+
+    with pytest.raises(UserError, match="--clock UTC if both are UTC, or --ignore-offset"):
+        read(content("time", "12:00"), timezone="Europe/Berlin")
+    for header, clock, options, time in [
+        ("time", "12:00", {"clock": "UTC"}, "12:00"),
+        ("time", "12:00", {"ignore_offset": True}, "10:00"),
+        ("local time", "12:00", {}, "10:00"),
+        ("time (UTC)", "12:00", {}, "12:00"),
+        ("time", "14:00", {}, "12:00"),
+    ]:
+        assert utc(read(content(header, clock), timezone="Europe/Berlin", **options)) == [
+            f"2024-07-01 {time}"
+        ]
+
+
+@pytest.mark.parametrize(
+    ("title", "first"),
+    [
+        ("Hourly means, hour-ending", "06:00"),
+        ("Times mark the end of the averaging period", "06:00"),
+        ("Time zone: UTC (hour beginning)", "07:00"),
+        ("Report for the period ending 2024-03-02", "07:00"),
+    ],
+)
+def test_a_title_may_say_which_end_of_the_hour_is_stamped(read, title, first):
+    assert (
+        utc(read(f"{title}\n" + stamped("2024-03-01 07:00", "2024-03-01 08:00")))[0] == f"2024-03-01 {first}"
+    )
+
+
+@pytest.mark.parametrize("step", ["1h", "15min"])
+def test_days_from_one_step_past_midnight_to_midnight_may_be_named_by_their_ends(read, step):
+    def content(last, form="%Y-%m-%d %H:%M", header="time"):
+        return stamped(*pd.date_range("2024-02-01", last, freq=step)[1:].strftime(form), header=header)
+
+    with pytest.raises(UserError, match="--hour-ending if so, or else --no-hour-ending"):
+        read(content("2024-02-03"))
+    assert utc(read(content("2024-03-01")))[0] == "2024-02-01 00:00"
+    for unmoved in (
+        read(content("2024-02-03"), hour_ending=False),
+        read(content("2024-02-03", "%FT%TZ")),
+        read(content("2024-02-03", header="start")),
+    ):
+        assert unmoved.frame.index[0] == pd.Timestamp("2024-02-01", tz="UTC") + pd.Timedelta(step)
+
+
+@pytest.mark.parametrize("form", ["2024-03-01 0{}:00-0{}:00", "2024-03-01;0{}:00 - 0{}:00"])
+def test_a_span_is_read_by_its_start(read, form):
+    spans = (form.format(n, n + 1) for n in range(6))
+    table = read(stamped(*spans, header="date;time" if ";" in form else "time"))
+    assert utc(table) == [f"2024-03-01 0{n}:00" for n in range(6)]
+
+
+@pytest.mark.parametrize(
+    ("form", "options"),
+    [
+        ("2024-03-0{1} 00:00", {"hour_ending": True}),
+        ("2024-03-0{0} 24:00", {}),
+        ("2024-03-0{0}T16:00:00Z", {"hour_ending": True}),
+        ("2024-03-0{0}", {"hour_ending": True}),
+    ],
+)
+def test_a_day_that_is_stamped_at_its_end_is_moved_to_its_start(read, form, options):
+    table = read(stamped(*(form.format(n, n + 1) for n in (2, 3, 4))), timezone="Asia/Shanghai", **options)
+    assert (table.daily, utc(table)[0]) == (True, "2024-03-01 16:00")
+
+
+def test_local_midnights_written_in_utc_keep_their_days(read):
+    table = read(stamped(*(f"2024-03-0{n}T16:00:00Z" for n in (1, 2, 3))), timezone="Asia/Shanghai")
+    assert (table.daily, utc(table)[0]) == (True, "2024-03-01 16:00")
+
+
+def test_rows_decades_from_the_rest_are_dropped_if_few_and_refused_if_many(read):
+    rest = [f"2024-03-01 {n:02}:30" for n in range(12)]
+    assert read(stamped("2000-01-01 00:03", *rest)).dropped == {"rows more than 10 years from the rest": 1}
+    with pytest.raises(UserError, match="run from 1981-01-01 to 2098-01-01"):
+        read(stamped("1981-01-01 10:00", "2098-01-01 10:00"))
 
 
 def test_a_false_offset_can_be_ignored(read):

@@ -87,7 +87,7 @@ def test_an_index_is_never_taken_for_a_concentration(read):
     with pytest.raises(UserError, match="holds an index"):
         read(hourly("US AQI", "55"), column={"pm25": "US AQI"})
     with pytest.raises(UserError, match="these are indices"):
-        read("date, pm25, pm10\n2024/3/1, 150, 60\n2024/3/2, 120, 51\n")
+        read(hourly("pm25,pm10", "150,60", "120,51"))
 
 
 def test_raw_pm25_is_preferred_and_equal_rivals_are_asked_about(read):
@@ -175,8 +175,8 @@ EXPORTS = {
     ),
     "AirNow": (
         "Site,Parameter,Date (LT),NowCast Conc.,AQI,Raw Conc.,Conc. Unit,QC Name\n"
-        "A,PM2.5 - Principal,2024-03-01 10:00 AM,9,50,4,UG/M3,Invalid\n"
-        "A,PM2.5 - Principal,2024-03-01 11:00 AM,9,50,7,UG/M3,Valid",
+        "A,PM2.5 - Principal,2024-03-01 11:00 AM,9,50,4,UG/M3,Invalid\n"
+        "A,PM2.5 - Principal,2024-03-01 12:00 PM,9,50,7,UG/M3,Valid",
         {"pm25": 7},
         None,
     ),

@@ -9,7 +9,10 @@ import logging
 import sys
 from pathlib import Path
 
+import pandas as pd
+
 from trainer.tables import TableOptions, add_table_options, read_table, write_csv
+from trainer.tables.table import CALIBRATED
 
 log = logging.getLogger(__name__)
 
@@ -27,4 +30,5 @@ def run(args: argparse.Namespace) -> None:
         log.info("dropped: %s: %d", reason, count)
     times = table.frame.index.tz_convert(table.zone or "UTC")
     log.info("%d rows, from %s to %s", len(times), times[0].isoformat(), times[-1].isoformat())
-    write_csv(table.frame, table.zone, sys.stdout)
+    calibrated = [] if table.calibrated is None else [table.calibrated.add_prefix(CALIBRATED)]
+    write_csv(pd.concat([table.frame, *calibrated], axis=1), table.zone, sys.stdout)

@@ -1,12 +1,15 @@
 """Joins frames by time: the same columns end to end, other columns side by side."""
 
 from collections import defaultdict
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
+from edgeaq.errors import UserError
 from trainer.tables.table import DECIMALS, REFERENCE, TIDY_COLUMNS, Account, usual_step
 
+MAX_YEARS, MAX_GAP_YEARS = 50, 10  # later steps take memory for every hour of the span
 HELD_FOR = pd.Timedelta("15min")  # a value with a stamp of its own serves the readings after it this long
 SAME_READING = pd.Timedelta("10s")  # a station uploads its sensors one after the other
 
@@ -32,6 +35,22 @@ def join(frames: list[pd.DataFrame], keep_duplicates: bool, account: Account) ->
                     np.where(base[name].isna(), values, base[name]) if name in base else values.to_numpy()
                 )
     return base[[name for name in TIDY_COLUMNS if name in base]]
+
+
+def without_strays(frame: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """Drop the few rows that lie years from the rest, as after a clock's reset. Refuse many such rows."""
+    times = frame.index
+    if not len(times) or times[-1] - times[0] < pd.Timedelta(days=365 * MAX_GAP_YEARS):
+        return frame
+    gaps = np.flatnonzero(times[1:] - times[:-1] > pd.Timedelta(days=365 * MAX_GAP_YEARS)) + 1
+    start, end = max(pairwise([0, *gaps, len(times)]), key=lambda span: span[1] - span[0])
+    if end - start < 0.9 * len(times) or times[end - 1].year - times[start].year > MAX_YEARS:
+        raise UserError(
+            f"the times run from {times[0]:%Y-%m-%d} to {times[-1]:%Y-%m-%d}, and a table may span "
+            f"{MAX_YEARS} years with no gap of over {MAX_GAP_YEARS}: remove the stray rows"
+        )
+    account.drop(f"rows more than {MAX_GAP_YEARS} years from the rest", len(times) - (end - start))
+    return frame.iloc[start:end]
 
 
 def _end_to_end(frames: list[pd.DataFrame], keep_duplicates: bool, account: Account) -> pd.DataFrame:

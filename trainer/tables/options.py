@@ -11,6 +11,7 @@ from edgeaq.errors import UserError
 from edgeaq.quantities import QUANTITIES
 from edgeaq.times import parse_zone
 from trainer.tables.table import COLUMNS, REFERENCE
+from trainer.tables.times.zones import parse_clock
 
 DEW_POINT = "dew_point"
 MEASURED = (*COLUMNS, DEW_POINT)
@@ -33,11 +34,15 @@ class TableOptions:
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal["point", "comma"] | None = None
     sheet: str | None = None
+    clock: str | None = None
+    encoding: str | None = None
     prefix: str = ""  # of the options' names in messages
 
     def __post_init__(self) -> None:
         if self.timezone is not None:
             parse_zone(self.timezone)
+        if self.clock is not None:
+            parse_clock(self.clock)
         for option, given, known in ("column", self.column, MEASURED + ROLES), ("unit", self.unit, MEASURED):
             for name in given:
                 if name not in known:
@@ -87,6 +92,7 @@ def add_table_options(parser: argparse.ArgumentParser, prefix: str = "") -> None
 
     repeated = {"action": "append", "default": []}
     add("timezone", "the station's zone, such as Europe/Berlin, or Etc/GMT-8 for UTC+8", metavar="ZONE")
+    add("clock", "the zone of the file's times, if not the station's: UTC, UTC+1 or a name", metavar="ZONE")
     add(
         "column",
         "say what a column holds, by header or number: pm25=field1,humidity=7; co= leaves CO out",
@@ -97,7 +103,8 @@ def add_table_options(parser: argparse.ArgumentParser, prefix: str = "") -> None
     add("station", "read only this station's rows; or COLUMN=VALUE", metavar="NAME", **repeated)
     add("missing", "a further number that stands for no value", metavar="NUMBER", type=float, **repeated)
     add("hour-ending", "times mark the end of each average", action=argparse.BooleanOptionalAction)
-    add("ignore-offset", "times are in the given zone, whatever offset or Z they carry", action="store_true")
+    add("ignore-offset", "times are in the given zone, whatever the file says", action="store_true")
     add("date-order", "how to read a date such as 01/02/2024", choices=DATE_ORDERS)
     add("decimal", "how to read a number such as 1,234", choices=("point", "comma"))
     add("sheet", "the sheet of a workbook", metavar="NAME")
+    add("encoding", "of a text that is not read rightly, such as big5, cp949 or cp1250", metavar="NAME")

@@ -2,24 +2,28 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from tqdm import tqdm
 
 from edgeaq.errors import UserError
 from edgeaq.quantities import WEATHER
 from trainer.tables import stations
-from trainer.tables.extraction import Extract, read_file, read_file_by_station
-from trainer.tables.files.sheet import find_header, parse_sheet
+from trainer.tables.extraction import Extract, Split, naming, read_file
+from trainer.tables.files.parsing import parse_sheet
+from trainer.tables.files.sheet import find_column
 from trainer.tables.files.text import delimited_text
-from trainer.tables.joining import join
+from trainer.tables.joining import join, without_strays
 from trainer.tables.options import TableOptions
-from trainer.tables.quantities.numbers import decimal_mark, read_numbers, without_codes
+from trainer.tables.quantities.indices import NEEDS_MASS
+from trainer.tables.quantities.numbers import decimal_mark, drop_codes, read_numbers
 from trainer.tables.table import CALIBRATED, CALIBRATED_COLUMNS, Account, Table
 from trainer.tables.times.stamps import parse_stamps
-from trainer.tables.vocabulary import is_index, named_quantity, plain
+from trainer.tables.vocabulary import PLACE, is_index, named_quantity, not_mass, plain
 
 Paths = Sequence[str | Path]
 
@@ -28,8 +32,8 @@ _MAY_BE_PM25 = (r"conc ?hr\b.*", r"conc\b.*|field ?1|value|pm|dust.*")
 
 
 def read_table(paths: Paths, options: TableOptions, keep_duplicates: bool = False) -> Table:
-    """One station's files as one table. `keep_duplicates` keeps every row of PM2.5 that has a time."""
-    first, *others = _units(_read_files(paths, options))
+    """Return one station's files as one table. `keep_duplicates` keeps every row of PM2.5 that has a time."""
+    first, *others = _units([file for _, file in _read_files(paths, options, stations.one_station)])
     if others:
         raise UserError(
             f"{first[0].path} and {others[0][0].path} hold PM2.5 of different stations or sensors: "
@@ -39,41 +43,49 @@ def read_table(paths: Paths, options: TableOptions, keep_duplicates: bool = Fals
 
 
 def read_units(paths: Paths, options: TableOptions) -> list[Table]:
-    """A table for each sensor. Files are of different sensors if they say so, or overlap and disagree."""
-    return [_table(files, False) for files in _units(_read_files(paths, options))]
+    """Return a table for each sensor. Files are of several if they say so, or overlap and disagree."""
+    parts = _read_files(paths, options, stations.installations)
+    files = [
+        replace(file, identity=file.identity | {"installation": name}) if name else file
+        for name, file in parts
+    ]
+    return [_table(unit, False) for unit in _units(files)]
 
 
 def read_stations(paths: Paths, options: TableOptions, keep_duplicates: bool = False) -> dict[str, Table]:
-    """Return a table for each station that the files name, in the order of their first rows."""
+    """Return a table for each station, by name. A file that names none is called after its stem."""
     parts: dict[str, list[Extract]] = {}
-    for path in paths:
-        for name, part in read_file_by_station(Path(path), options).items():
-            parts.setdefault(name, []).append(part)
-    _check_columns([part for own in parts.values() for part in own], options)
+    for name, part in _read_files(paths, options, stations.all_stations):
+        parts.setdefault(name or part.path.stem, []).append(part)
+    if unknown := set(options.station) - parts.keys():
+        raise UserError(
+            f"no row of {', '.join(map(str, paths[:5]))} is of {options.flag('station', min(unknown))}"
+        )
     return {name: _table(own, keep_duplicates) for name, own in parts.items()}
 
 
-def _read_files(paths: Paths, options: TableOptions) -> list[Extract]:
-    files = [
-        read_file(Path(path), options)
-        for path in tqdm(paths, "files", delay=2, leave=False, disable=len(paths) < 2)
-    ]
-    _check_columns(files, options)
-    return files
-
-
-def _check_columns(files: list[Extract], options: TableOptions) -> None:
+def _read_files(paths: Paths, options: TableOptions, split: Split) -> list[tuple[str, Extract]]:
+    """Return the named parts of all files, but for those with no values beside others that have some."""
+    parts = []
+    for path in tqdm(paths, "files", delay=2, leave=False, disable=len(paths) < 2):
+        own = list(read_file(Path(path), options, split).items())
+        parts += [(name, part) for name, part in own if part.frames] or own
+    pa.default_memory_pool().release_unused()  # which held the files' cells
+    files = [file for _, file in parts]
     for name, header in options.column.items():
-        if header and all(find_header(file.headers, header) is None for file in files):
-            raise UserError(
-                f"{files[0].path}: {options.flag('column', f'{name}={header}')} names no column; "
-                f"there are {', '.join(files[0].headers[:40])}"
-            )
+        if header and files and all(find_column(file.headers, header) is None for file in files):
+            with naming(files[0].path, files[0].account):
+                raise UserError(
+                    f"{options.flag('column', f'{name}={header}')} names no column; "
+                    f"there are {', '.join(files[0].headers[:40])}"
+                )
     has_pm25 = any(name.endswith("pm25") for file in files for frame in file.frames for name in frame)
     for file in files:
         suspect = None if has_pm25 or options.column.get("pm25") == "" else _suspected_pm25(file.unread)
         if suspect or not file.frames:
-            raise UserError(f"{file.path}: {_what_to_name(file.unread, suspect, options)}")
+            with naming(file.path, file.account):
+                raise UserError(_what_to_name(file.unread, suspect, options))
+    return parts
 
 
 def _suspected_pm25(headers: list[str]) -> str | None:
@@ -85,14 +97,17 @@ def _suspected_pm25(headers: list[str]) -> str | None:
 
 
 def _what_to_name(unread: list[str], suspect: str | None, options: TableOptions) -> str:
-    if suspect and is_index(suspect):
-        return f"{suspect!r} is an index, and edgeaq needs concentrations: export PM2.5 in µg/m³"
+    if suspect and (kind := not_mass(suspect)):
+        return f"{suspect!r} is {kind}, and {NEEDS_MASS}"
     if not unread:
         return "it holds no usable numbers"
-    remedy = options.flag("column", f"pm25={suspect or 'COLUMN'}")
+    # A header such as "PM2.5 max" was passed over for a reason, so it is not offered.
+    remedy = options.flag(
+        "column", f"pm25={suspect if suspect and not named_quantity(suspect) else 'COLUMN'}"
+    )
     return (
-        f"nothing in it is known to be PM2.5: name it, as in {remedy}, and likewise any other quantity; "
-        f"it has {', '.join(unread[:40])}"
+        f"nothing in it is known to be the measured PM2.5: name that, as in {remedy}, and likewise any "
+        f"other quantity; it has {', '.join(unread[:40])}"
     )
 
 
@@ -121,7 +136,7 @@ def _units(files: list[Extract]) -> list[list[Extract]]:
 
 
 def _nearest(file: Extract, shared: list[Extract]) -> list[Extract]:
-    here = [other for other in shared if not stations.differ(file.identity, other.identity, stations.PLACE)]
+    here = [other for other in shared if not stations.differ(file.identity, other.identity, PLACE)]
     return here or shared
 
 
@@ -151,6 +166,8 @@ def _table(files: list[Extract], keep_duplicates: bool) -> Table:
         account.notes += file.account.notes
         account.dropped += file.account.dropped
     frame = join([frame for file in files for frame in file.frames], keep_duplicates, account)
+    with naming(first.path, Account()):
+        frame = without_strays(frame, account)
     zones = {file.zone for file in files} - {None}
     zone = zones.pop() if len(zones) == 1 else None
     notes = list(dict.fromkeys(account.notes))
@@ -164,15 +181,15 @@ def _table(files: list[Extract], keep_duplicates: bool) -> Table:
 def read_outlook(path: str | Path) -> pd.DataFrame:
     """`lead`, `date` and the daily means of the weather, under edgeaq's names and in its units."""
     options, account = TableOptions(), Account()
-    try:
-        sheet = parse_sheet(delimited_text(Path(path), options), account)
+    with naming(Path(path), account):
+        sheet = parse_sheet(delimited_text(Path(path), options, account), account)
         lead, date = sheet.find("lead"), sheet.find("date")
         weather = {name: column for name in WEATHER if (column := sheet.find(name)) is not None}
         if lead is None or date is None or not weather:
             raise UserError(f"an outlook has the columns lead, date and some of {', '.join(WEATHER)}")
-        sheet = sheet.keep(sheet.cells(lead).to_numpy() != "")
-        days = parse_stamps(sheet.cells(date), "ymd", options, lambda row: sheet.place(row, date)).wall
-        leads = pd.to_numeric(sheet.cells(lead).to_numpy(), errors="coerce")
+        sheet = sheet.keep(sheet.columns[lead].to_numpy() != "")
+        days = parse_stamps(sheet.columns[date], "ymd", options, lambda row: sheet.place(row, date)).wall
+        leads = pd.to_numeric(sheet.columns[lead].to_numpy(), errors="coerce")
         for column, wrong, kind in (
             (date, np.isnat(days), "a date"),
             (lead, leads % 1 != 0, "a number of days"),
@@ -182,8 +199,7 @@ def read_outlook(path: str | Path) -> pd.DataFrame:
         outlook = pd.DataFrame({"lead": leads.astype(int), "date": pd.DatetimeIndex(days).date})
         mark = decimal_mark(sheet, weather.values(), options)
         for name, column in weather.items():
-            numbers = read_numbers(sheet, column, name, mark, options, account)
-            outlook[name] = without_codes(numbers.values, name, name, options, account)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
+            values = read_numbers(sheet, column, name, mark, options, account).values
+            drop_codes(values, name, name, (), account)
+            outlook[name] = values
     return outlook

@@ -2,28 +2,42 @@
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from edgeaq.errors import UserError
-from trainer.tables.files.sheet import Sheet, distinct, each, is_blank
+from trainer.tables.files.sheet import Sheet, distinct, each
 from trainer.tables.options import TableOptions
-from trainer.tables.vocabulary import plain
+from trainer.tables.table import usual_step
+from trainer.tables.vocabulary import INSTRUMENT, PLACE, is_blank, plain
 
-_LABEL = "( ?(id|name|code|number|num|no|index|aqs|名称?|编[码号]))?"
-PLACE = rf"(local )?(station|site|location|city|county|estacao|estacion|城市|站点|监测点|点位){_LABEL}"
-INSTRUMENT = (
-    rf"(sensors?|device|node|instrument|serial|设备){_LABEL}|(unit|monitor) id|mac( address)?|poc|channel|"
-    r"sampling ?point|(sample )?duration"
-)
+
+class SeveralStations(UserError):
+    """A column of the file names several stations, which `read_stations` would keep apart."""
+
 
 Identity = dict[str, str]  # the one value of each column that names a place or an instrument
 
 
-def select_station(sheet: Sheet, options: TableOptions) -> Sheet:
-    """The rows that `--station` asks for. A file that names no station is left whole."""
+def one_station(sheet: Sheet, options: TableOptions) -> list[tuple[str, Sheet]]:
+    return [("", _select(sheet, options))]
+
+
+def installations(sheet: Sheet, options: TableOptions) -> Iterator[tuple[str, Sheet]]:
+    """Yield the rows of each sensor that has served a station, where an export counts them."""
+    sheet = _select(sheet, options)
+    columns = sheet.matching("installation")
+    yield from _groups(sheet, columns[0]) if columns else [("", sheet)]
+
+
+def _select(sheet: Sheet, options: TableOptions) -> Sheet:
+    """Return the rows that `--station` asks for. A file that names no station is left whole."""
     for wanted in options.station:
         header, equals, name = wanted.rpartition("=")
         column = sheet.find(header) if equals else None
@@ -32,29 +46,64 @@ def select_station(sheet: Sheet, options: TableOptions) -> Sheet:
         else:
             columns = [column]
         if not columns:
+            sheet = _own_columns(sheet, name)
             continue
-        rows = np.any([each(sheet.cells(column), name.__eq__, bool) for column in columns], axis=0)
+        rows = np.any(
+            [each(sheet.columns[column], partial(_is_same, name), bool) for column in columns], axis=0
+        )
         if not rows.any():
             raise UserError(
                 f"no row is of {options.flag('station', wanted)}: column {sheet.headers[columns[0]]!r} "
-                f"has {_listing(distinct(sheet.cells(columns[0]))[0])}"
+                f"has {_listing(distinct(sheet.columns[columns[0]])[0])}"
             )
         sheet = sheet.keep(rows)
     return sheet
 
 
-def split_stations(sheet: Sheet, options: TableOptions) -> Iterator[tuple[str, Sheet]]:
+def _is_same(name: str, cell: str) -> bool:
+    return normalize("NFC", name).split() == normalize("NFC", cell).split()
+
+
+def _own_columns(sheet: Sheet, name: str) -> Sheet:
+    """Where a title names stations side by side, take their headers from the columns of the others."""
+    for row in sheet.titles:
+        if name in row[1:]:
+            owners = (
+                pd.Series(["", *(cell or None for cell in row[1:])])
+                .reindex(range(len(sheet.headers)))
+                .ffill()
+            )
+            headers = [
+                header if owners[n] in ("", name) else str(n + 1) for n, header in enumerate(sheet.headers)
+            ]
+            return replace(sheet, headers=headers)
+    return sheet
+
+
+def all_stations(sheet: Sheet, options: TableOptions) -> Iterator[tuple[str, Sheet]]:
     """Yield each wanted station's name and rows. The name is empty where the file names no station."""
     columns = _naming(sheet, "station", options) or _naming(sheet, f"{PLACE}|{INSTRUMENT}", options)
+    columns = [column for column in columns if not sheet.is_empty(column)]
     if not columns:
         yield "", sheet
         return
-    names, codes = max((distinct(sheet.cells(column)) for column in columns), key=lambda pair: len(pair[0]))
-    if unknown := set(options.station) - set(names):
-        raise UserError(f"no row is of {options.flag('station', min(unknown))}: there are {_listing(names)}")
-    for code, rows in pd.Series(codes).groupby(codes).indices.items():
-        if names[code] and (not options.station or names[code] in options.station):
-            yield names[code], sheet.take(rows)
+    column = max(columns, key=lambda column: len(pc.unique(sheet.columns[column])))
+    for name, rows in _groups(sheet, column):
+        if name and (not options.station or name in options.station):
+            yield name, rows
+
+
+def _groups(sheet: Sheet, column: int) -> Iterator[tuple[str, Sheet]]:
+    """Yield each text in a column with its rows, but for the header where that is repeated."""
+    names, codes = distinct(sheet.columns[column])
+    if (np.diff(codes) < 0).any():
+        order = np.argsort(codes, kind="stable")
+        sheet, codes = sheet.take(order), codes[order]
+    for name, (start, end) in zip(
+        names, pairwise(np.searchsorted(codes, range(len(names) + 1))), strict=True
+    ):
+        if name != sheet.headers[column]:
+            yield name, sheet.between(start, end)
 
 
 def _naming(sheet: Sheet, pattern: str, options: TableOptions) -> list[int]:
@@ -64,15 +113,25 @@ def _naming(sheet: Sheet, pattern: str, options: TableOptions) -> list[int]:
     return [] if column is None else [column]
 
 
-def identify(sheet: Sheet, pattern: str, measured: Collection[int], options: TableOptions) -> Identity:
+def identify(
+    sheet: Sheet, times: pd.DatetimeIndex, pattern: str, measured: Collection[int], options: TableOptions
+) -> Identity:
+    """Return what the columns that match `pattern` say of the sheet. Refuse one that names several."""
     identity = {}
     for column in _naming(sheet, pattern, options):
-        names = [name for name in distinct(sheet.cells(column))[0] if not is_blank(name)]
+        names = [name for name in distinct(sheet.columns[column])[0] if not is_blank(name)]
         if column in measured or not names:
             continue
         if len({normalize("NFC", name) for name in names}) > 1:
-            together = options.flag("column", "station=")
-            raise UserError(f"{_several(sheet, column, options)}; if they are one, add {together}")
+            spans = (
+                pd.Series(times)
+                .groupby(distinct(sheet.columns[column])[1])
+                .agg(["min", "max"])
+                .sort_values("min")
+            )
+            in_turn = (spans["min"].array[1:] > spans["max"].array[:-1]).all()
+            renamed = f"; if it is one that was renamed, add {options.flag('column', 'station=')}"
+            raise SeveralStations(_several(sheet, column, options) + renamed * bool(in_turn))
         identity[plain(sheet.headers[column])] = normalize("NFC", names[0])
     return identity
 
@@ -81,33 +140,36 @@ def differ(one: Identity, other: Identity, pattern: str = ".*") -> bool:
     return any(one[key] != other[key] for key in one.keys() & other.keys() if re.fullmatch(pattern, key))
 
 
-def refuse_mixture(
-    sheet: Sheet, values: pd.Series, measured: Collection[int], step: pd.Timedelta, options: TableOptions
-) -> None:
+def refuse_mixture(sheet: Sheet, values: pd.Series, measured: Collection[int], options: TableOptions) -> None:
     """Many different values for one time come from several sources, whatever their column is called."""
-    if values.index.is_unique:
+    times = values.index.asi8
+    if (times[1:] > times[:-1]).all():
         return
-    rows = pd.DataFrame({"time": values.index.asi8, "value": values.to_numpy()}).dropna().drop_duplicates()
+    rows = pd.DataFrame({"time": times, "value": values.to_numpy()}).dropna().drop_duplicates()
     clashes = rows.index[rows["time"].duplicated()]
     if len(clashes) < max(3, len(rows) / 5):
         return
     for column in range(len(sheet.columns)):
-        names, codes = distinct(sheet.cells(column))
+        names, codes = distinct(sheet.columns[column])
         is_label = column not in measured and len(names) <= len(rows) / 3
         if is_label and rows.assign(value=codes[rows.index]).duplicated().sum() < len(clashes) / 10:
             raise UserError(_several(sheet, column, options))
     # Spreadsheets drop the seconds, so several readings in a minute are no sign of a second sensor.
-    if step > pd.Timedelta("1min") and options.column.get("station") != "" and len(clashes) >= 10:
+    if (
+        usual_step(values.index) > pd.Timedelta("1min")
+        and options.column.get("station") != ""
+        and len(clashes) >= 10
+    ):
         raise UserError(
             f"line {sheet.lines[clashes[0]]} and {len(clashes) - 1} more repeat a time with another value: "
             f"if the time of day has a column of its own, add {options.flag('column', 'time=COLUMN')}; "
-            "if the rows are of several sensors, split the file; "
-            f"to average them, add {options.flag('column', 'station=')}"
+            "if the rows are of several sensors or quantities, split the file; "
+            f"only if one sensor read several times, add {options.flag('column', 'station=')}"
         )
 
 
 def _several(sheet: Sheet, column: int, options: TableOptions) -> str:
-    names, codes = distinct(sheet.cells(column))
+    names, codes = distinct(sheet.columns[column])
     first, second = sorted(names, key=is_blank)[:2]
     header = sheet.headers[column]
     choice = options.flag("station", first if re.fullmatch(PLACE, plain(header)) else f"{header}={first}")

@@ -35,6 +35,7 @@ class Account:
 
     notes: list[str] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
+    caveat: str = ""  # a guess that may be the cause of any refusal
 
     def note(self, text: str) -> None:
         self.notes.append(text)

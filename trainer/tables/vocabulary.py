@@ -10,10 +10,10 @@ from trainer.tables.options import DEW_POINT
 
 # Patterns match `plain` text. The first quantity that matches is the one meant.
 _NAMES = {
-    "pm25": r"(pm|mp) ?(2[ .,p]?5|02)|细颗粒物|fine partic\w+( matter)?|"
+    "pm25": r"(pm|mp) ?(2[ .,p]?5|02)|细颗粒物|細懸浮微粒|초미세먼지(농도)?|fine partic\w+( matter)?|"
     r"particulate matter (< ?)?2[ .]5( ?um)?",
     "pm1": r"(pm|mp) ?(1[ .,p]0|0?1)|particulate matter (< ?)?1( 0)?( ?um)?",
-    "pm10": r"(pm|mp) ?10([ .,p]?0)?|可吸入颗粒物|particulate matter (< ?)?10( ?um)?",
+    "pm10": r"(pm|mp) ?10([ .,p]?0)?|可吸入颗粒物|미세먼지(농도)?|particulate matter (< ?)?10( ?um)?",
     "no2": r"no ?2|nitrogen dioxide|二氧化氮",
     "so2": r"so ?2|sul(f|ph)ur dioxide|二氧化硫",
     "o3": r"o ?3|ozon[eo]?|臭氧",
@@ -65,15 +65,19 @@ _UNITS = {
 }
 
 # A header with one of these is about the quantity, and is not the quantity.
-_INDEX = r"i?aqi|index|指数|iqa"
+_INDEX = r"i?aqi|caqi|aqhi|index|indices|指数|iqa"
+_COUNT = (
+    r"counts?|cnt|num(b|ber)?|nc|pn|particles|pcs|个|dl|cm-?3|ft3|cc|"
+    r"# ?/\S*|\(#\)|(?<=/)[\d. ]*(l|ml|cf|lit(er|re))"
+)
 _NOT_THE_QUANTITY = (
     rf"{_INDEX}|now ?cast|calibrated|excluded|forecast|pred\w*|level|category|rank|等级|级别|"
-    r"counts?|cnt|num(ber)?|particles|pcs|dl|cm3|ratio|m?v|ohms?|adc|we|aux|ae|op[12]|offset|"
+    rf"{_COUNT}|ratio|m?v|ohms?|adc|we|aux|ae|op[12]|offset|"
     r"max(imum)?|min(imum)?|最[高低大小]|low|high|lower|upper|std|stdev|sd|var|err(or)?|"
     r"24 ?h(our|r)?|rolling|"
     r"flags?|status|qc|qa|quality code|valid(ity)?|units?|id|dir(ection)?|wd|chill|gusts?|probability|"
     r"abs(olute)?|specific|vapou?r|sea ?level|msl|feels|apparent|heat|bulb|"
-    r"cpu|board|chip|internal|battery|soil|water"
+    r"ph|cond|cpu|board|chip|internal|battery|soil|water"
 )
 _ADJUSTED = r"corr(ected)?|comp(ensated)?|cal|adj(usted)?|epa|alt|8 ?h(our|r)?|8 ?小时"
 _FILLER = (
@@ -84,8 +88,24 @@ _BASES: dict[Basis, str] = {"cf1": r"cf ?=?1|standard", "atmospheric": r"(cf )?a
 
 TIME_WORDS = (
     r"(utc|local)?date(time)?(utc|local)?|time(stamp)?|ts|dt|when|epoch|unix(time)?|utc|gmt|local|created|"
-    r"last (changed|updated)|日期|时间|时刻|datum|(uhr)?zeit(stempel)?|data|hora|fecha|heure"
+    r"last (changed|updated)|日期|时间|时刻|時間|日時|日付|(측정)?(일시|일자)|"
+    r"datum|(uhr)?zeit(stempel)?|data|hora|fecha|heure"
 )
+
+_LABEL = "( ?(id|name|code|number|num|no|index|aqs|名称?|编[码号]|명|코드))?"
+PLACE = (
+    r"(local )?(station|site|location|city|county|estacao|estacion|"
+    rf"城市|站点|监测点|点位|測站|측정소){_LABEL}"
+)
+INSTRUMENT = (
+    rf"(sensors?|device|node|instrument|serial|设备){_LABEL}|(unit|monitor) id|mac( address)?|poc|channel|"
+    r"sampling ?point|(sample )?duration"
+)
+_BLANK = re.compile(r"|[-–—.?/]+|#?n/?a|nan|nat|null|none", re.IGNORECASE)
+
+
+def is_blank(cell: str) -> bool:
+    return _BLANK.fullmatch(cell) is not None
 
 
 def _word(pattern: str) -> str:
@@ -106,6 +126,7 @@ def plain(header: str) -> str:
     """Lower case without accents, with spaces between words: `avgTemp_℃` gives `avg temp °c`."""
     text = re.sub(r"</?su[bp]>", "", header[:200]).replace("º", "°")
     text = "".join(sign for sign in unicodedata.normalize("NFKD", text) if not unicodedata.combining(sign))
+    text = unicodedata.normalize("NFC", text)  # which puts Korean syllables together again
     text = re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z]{2})|(?<=UTC)(?=[A-Z])", " ", text).lower().replace("μ", "u")
     text = re.sub(r"_|(?<=[a-z])[-.](?=[a-z])|(?<=[a-z0-9])(?=[°%\u4e00-\u9fff])", " ", text)
     text = re.sub(r"\b(avg|mean|max|min)(?=temp|rh\b|ws\b|p\b)|(temp)(?=[cf]\b)", r"\1\2 ", text)
@@ -127,6 +148,14 @@ class Meaning:
 def is_index(header: str) -> bool:
     # AQS calls its parameter 88502, a concentration, "Acceptable PM2.5 AQI & Speciation Mass".
     return has_word(_INDEX, plain(header)) and "speciation" not in plain(header)
+
+
+def not_mass(text: str) -> str | None:
+    """Return what a header or a unit says that its values are, if that is no concentration."""
+    if is_index(text):
+        return "an index"
+    is_count = has_word(_COUNT, plain(text)) and not unit_in(text, "pm25")
+    return "a particle count" if is_count else None
 
 
 def named_quantity(header: str) -> str | None:

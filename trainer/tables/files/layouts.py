@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from edgeaq.errors import UserError
-from trainer.tables.files.sheet import Sheet, distinct, each, is_blank
+from trainer.tables.files.sheet import Sheet, distinct, each
 from trainer.tables.options import TableOptions
 from trainer.tables.profiles import FileProfile
-from trainer.tables.table import REFERENCE
-from trainer.tables.vocabulary import has_word, meaning_of, named_quantity, plain
+from trainer.tables.table import COLUMNS, REFERENCE
+from trainer.tables.vocabulary import has_word, is_blank, meaning_of, named_quantity, plain
 
 MAX_PARAMETERS = 500  # a column with more different names is not one of parameters
 
@@ -19,12 +20,12 @@ MAX_PARAMETERS = 500  # a column with more different names is not one of paramet
 _PARAMETER = (
     "parameter name|entity id|field",
     "param(eter)?|(air )?pollutant( id)?|variable|quantity|species?|component|metric|schadstoff|"
-    "污染物|指标|监测项目",
+    "污染物|指标|监测项目|測項",
     "measurement|(value |sensor )?type|name|key|topic",
 )
 _VALUE = (
     r"raw (conc(entration|\.)?|value)|sample measurement",
-    r"(value|state|conc(entration|\.)?|arithmetic mean|messwert|浓度|数值|监测值)"
+    r"(value|state|conc(entration|\.)?|arithmetic mean|(mess)?wert|valor|valeur|浓度|数值|监测值)"
     r"( ?\(.*\)| [um]g/m3)?",
 )
 _UNIT = (r"(conc\.? )?units?( of measure(ment)?)?|einheit|单位",)
@@ -46,15 +47,19 @@ class Layout:
     value: int | None = None
     unit: int | None = None
 
+    @property
+    def is_long(self) -> bool:
+        return self.parameter is not None
+
     def series_of_row(self, sheet: Sheet) -> np.ndarray:
         if self.parameter is None:
-            return np.zeros(len(sheet.lines), int)
-        return distinct(sheet.cells(self.parameter))[1]
+            return np.zeros(len(sheet.lines), np.int8)
+        return distinct(sheet.columns[self.parameter])[1]
 
     def series(self, sheet: Sheet) -> list[Series]:
         if self.parameter is None or self.value is None:
             return [Series(header, column) for column, header in enumerate(sheet.headers)]
-        names, codes = distinct(sheet.cells(self.parameter))
+        names, codes = distinct(sheet.columns[self.parameter])
         return [Series(name, self.value, codes == code) for code, name in enumerate(names)]
 
     def sheet_of(self, series: Series, sheet: Sheet) -> Sheet:
@@ -73,7 +78,7 @@ class Layout:
                 return ""
         if column is None:
             return ""
-        units, codes = distinct(own.cells(column))
+        units, codes = distinct(own.columns[column])
         named = [unit for unit in units if not is_blank(unit)]
         if len({plain(unit) for unit in named}) > 1:
             where = own.place(np.argmax(codes == units.index(named[1])), column)
@@ -83,32 +88,58 @@ class Layout:
         return named[0] if named else ""
 
 
-def find_layout(sheet: Sheet, options: TableOptions) -> Layout:
+def find_layout(sheet: Sheet, options: TableOptions) -> tuple[Layout, TableOptions]:
+    """Return the layout, and the options as they apply to it."""
+
     def find(role: str, patterns: tuple[str, ...]) -> list[int]:
         if role in options.column:
             column = sheet.find(options.column[role]) if options.column[role] else None
             return [] if column is None else [column]
         return [column for pattern in patterns for column in sheet.matching(pattern)]
 
-    parameters = [
-        n for n in find("parameter", _PARAMETER) if len(distinct(sheet.cells(n))[0]) <= MAX_PARAMETERS
-    ]
-    telling = [n for n in parameters if any(map(named_quantity, distinct(sheet.cells(n))[0]))]
-    values = find("value", _VALUE)
     is_wide = any(map(meaning_of, sheet.headers)) and "parameter" not in options.column
-    if (
-        telling
-        and not values
-        and not is_wide
-        and options.column.keys().isdisjoint({"pm25", "reference_pm25"})
-    ):
+    names = {n: own for n in find("parameter", _PARAMETER) if (own := _names(sheet, n))}
+    if not is_wide and "parameter" not in options.column:  # under any header, a column may name quantities
+        others = (
+            n for n in range(len(sheet.headers)) if n not in names and any(map(meaning_of, sheet.sample(n)))
+        )
+        names |= {n: own for n in others if len(_quantities(own := _names(sheet, n))) > 1}
+    telling = [n for n, own in names.items() if any(map(named_quantity, own))]
+    values = find("value", _VALUE)
+    named = {name: found[0] for name in COLUMNS if (found := find(name, ()))}
+    if len(named) == 1 and telling and not is_wide and len(_quantities(names[telling[0]])) > 1:
+        ((name, column),) = named.items()  # the user has named a column in which all quantities are stacked
+        values, options = [column], _for_rows(name, names[telling[0]], options)
+    elif named and telling and len(names[telling[0]]) == 1:
+        return Layout(), options
+    elif telling and not values and not is_wide and not named:
         raise UserError(
             f"column {sheet.headers[telling[0]]!r} names the quantities, but which holds their values? "
             f"Add {options.flag('column', 'value=COLUMN')}, with one of {', '.join(sheet.headers[:20])}"
         )
-    if not parameters or not values or (is_wide and not telling):
-        return Layout()
-    return Layout((telling or parameters)[0], values[0], next(iter(find("unit", _UNIT)), None))
+    if not names or not values or (is_wide and not telling):
+        return Layout(), options
+    return Layout((telling or list(names))[0], values[0], next(iter(find("unit", _UNIT)), None)), options
+
+
+def _names(sheet: Sheet, column: int) -> list[str]:
+    names = pc.unique(sheet.columns[column])
+    return names.to_pylist() if len(names) <= MAX_PARAMETERS else []
+
+
+def _quantities(names: list[str]) -> set[str]:
+    return {meaning.quantity for name in names if (meaning := meaning_of(name))}
+
+
+def _for_rows(name: str, parameters: list[str], options: TableOptions) -> TableOptions:
+    """Return options in which a quantity's column is that quantity's rows instead."""
+    own = [each for each in parameters if _quantities([each]) == {name.removeprefix(REFERENCE)}]
+    if len(own) != 1:
+        raise UserError(
+            f"column {options.column[name]!r} holds several quantities ({', '.join(parameters[:12])}): "
+            f"name one of them, as in {options.flag('column', f'value={options.column[name]},{name}=NAME')}"
+        )
+    return replace(options, column={**options.column, name: own[0]})
 
 
 def rejected_rows(sheet: Sheet, measured: str, profile: FileProfile) -> dict[str, np.ndarray]:
@@ -122,8 +153,8 @@ def rejected_rows(sheet: Sheet, measured: str, profile: FileProfile) -> dict[str
         elif re.fullmatch(_VERDICT, name) or (
             has_word(_VERDICT, name) and named_quantity(header) == quantity
         ):
-            patterns[column] = _REJECTED + (r"|-\d+" if name == "validity" else "")
+            patterns[column] = _REJECTED + (r"|-\d+|n" if name == "validity" else "")
     return {
-        sheet.headers[column]: each(sheet.cells(column), re.compile(pattern, re.IGNORECASE).fullmatch, bool)
+        sheet.headers[column]: each(sheet.columns[column], re.compile(pattern, re.IGNORECASE).fullmatch, bool)
         for column, pattern in patterns.items()
     }

@@ -1,5 +1,6 @@
 """Any supported file as delimited UTF-8 text, so that one parser serves them all."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -11,26 +12,27 @@ from functools import reduce
 from pathlib import Path
 from typing import BinaryIO
 
-import charset_normalizer
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 from python_calamine import CalamineError, CalamineWorkbook
 
 from edgeaq.errors import UserError
 from trainer.tables.options import TableOptions
+from trainer.tables.table import Account
 
 MAX_BYTES = 1_000_000_000  # of one file, unpacked
 MAX_WORKBOOK_BYTES = 300_000_000  # a cell costs far more memory than its text
 MAX_WORKBOOK_CELLS = 30_000_000
 MAX_PARQUET_CELLS = 100_000_000
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
 
 _GZIP, _ZIP, _XLS, _PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 _LAST_CELL = re.compile(r'<dimension ref="\w+:([A-Z]+)(\d+)"')
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, CalamineError, pa.ArrowException)
 
 
-def delimited_text(path: Path, options: TableOptions) -> bytes:
+def delimited_text(path: Path, options: TableOptions, account: Account) -> bytes:
     """The file's kind is told by its first bytes, since downloads are often misnamed."""
     try:
         with path.open("rb") as file:
@@ -45,10 +47,38 @@ def delimited_text(path: Path, options: TableOptions) -> bytes:
         raise UserError(f"it is damaged, cut short, or not a table ({error})") from None
     except OSError as error:
         raise UserError(error.strerror or str(error)) from None
+    return _as_utf8(content, options, account).removeprefix(codecs.BOM_UTF8)
+
+
+def _as_utf8(content: bytes, options: TableOptions, account: Account) -> bytes:
+    if options.encoding:
+        try:
+            return content.decode(options.encoding).encode()
+        except (LookupError, UnicodeError) as error:
+            raise UserError(
+                f"{options.flag('encoding', options.encoding)} does not fit it: {error}"
+            ) from None
+    if _is_utf8(content):  # the usual case, which needs no copy
+        return content
+    import charset_normalizer  # slow to import, and seldom needed
+
+    remedy = f"name its encoding, as in {options.flag('encoding', 'big5')}, cp949 or cp1251"
     text = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=1).best()
     if text is None:
-        raise UserError("it is not text in a known encoding: save it as UTF-8 CSV")
-    return str(text).lstrip("\ufeff").encode()
+        raise UserError(f"it is not text in a usual encoding: {remedy}")
+    if not text.encoding.startswith("utf"):
+        account.caveat = f"the text was taken as {text.encoding}; if names look wrong, {remedy}"
+        account.note(account.caveat)
+    return str(text).encode()
+
+
+def _is_utf8(content: bytes) -> bool:
+    buffers = [None, pa.py_buffer(np.array([0, len(content)], np.int32)), pa.py_buffer(content)]
+    try:
+        pa.Array.from_buffers(pa.string(), 1, buffers).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return b"\0" not in content[:4]  # or else it is UTF-16
 
 
 def _within_limit(file: BinaryIO | gzip.GzipFile) -> bytes:

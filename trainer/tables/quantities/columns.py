@@ -5,15 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from edgeaq.errors import UserError
-from edgeaq.quantities import Basis
-from trainer.tables.files.sheet import find_header
+from edgeaq.quantities import WEATHER, Basis
+from trainer.tables.files.sheet import Sheet, find_column
 from trainer.tables.options import DEW_POINT, MEASURED, TableOptions
 from trainer.tables.profiles import FileProfile
+from trainer.tables.quantities.indices import NEEDS_MASS
 from trainer.tables.quantities.units import humidity_from
 from trainer.tables.table import CALIBRATED, CALIBRATED_COLUMNS, DECIMALS, REFERENCE, TIDY_COLUMNS, Account
-from trainer.tables.vocabulary import Meaning, is_index, meaning_of, own_unit, unit_in
+from trainer.tables.vocabulary import Meaning, is_blank, meaning_of, not_mass, own_unit, unit_in
+
+_FLAGS = ("0", "1", "0.0", "1.0", "true", "false", "yes", "no", "y", "n")
 
 
 class Measure(NamedTuple):
@@ -35,6 +39,27 @@ class Measure(NamedTuple):
 def _measure(meaning: Meaning) -> Measure:
     basis = meaning.basis if meaning.quantity.startswith("pm") else None
     return Measure(REFERENCE * meaning.is_reference + meaning.quantity, basis, meaning.channel)
+
+
+def idle_columns(sheet: Sheet) -> list[int]:
+    """Return the columns that may name a quantity but hold none: the empty ones, and those of yes and no.
+
+    Exporters list every sensor that they know. edgeaq's own columns stay, to read back unchanged.
+    """
+
+    def is_flag(column: int) -> bool:
+        meaning = meaning_of(sheet.headers[column])
+        if not meaning or not meaning.doubt or meaning.quantity == "precipitation":
+            return False
+        cells = sheet.columns[column]
+        return not unit_in(sheet.headers[column], meaning.quantity) and all(
+            text.lower() in _FLAGS or is_blank(text)
+            for some in (cells[:50], cells)
+            for text in pc.unique(some).to_pylist()
+        )
+
+    others = (n for n, header in enumerate(sheet.headers) if header not in TIDY_COLUMNS)
+    return [column for column in others if sheet.is_empty(column) or is_flag(column)]
 
 
 def choose_columns(
@@ -72,14 +97,12 @@ def choose_columns(
 def _named_by_user(headers: list[str], options: TableOptions) -> dict[Measure, int]:
     chosen = {}
     for name, header in options.column.items():
-        column = find_header(headers, header) if header and name in MEASURED else None
+        column = find_column(headers, header) if header and name in MEASURED else None
         if column is None:
             continue
-        if is_index(headers[column]) and name not in options.unit:
-            raise UserError(
-                f"column {headers[column]!r} holds an index, and edgeaq needs concentrations; "
-                f"if it does hold those, add {options.flag('unit', f'{name}=ug/m3')}"
-            )
+        is_pollutant = name.removeprefix(REFERENCE) not in (*WEATHER, DEW_POINT)
+        if is_pollutant and name not in options.unit and (kind := not_mass(headers[column])):
+            raise UserError(f"column {headers[column]!r} holds {kind}, and {NEEDS_MASS}")
         measure, said = _measure(meaning_of(name) or Meaning(name)), meaning_of(headers[column])
         if name == "pm25" and said:
             measure = measure._replace(basis=said.basis)

@@ -11,12 +11,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from edgeaq.errors import UserError
-from trainer.tables.files.sheet import Sheet, distinct, is_blank
+from trainer.tables.files.sheet import Sheet, cast, distinct
 from trainer.tables.options import TableOptions
 from trainer.tables.table import Account
-from trainer.tables.vocabulary import is_unit, unit_in
+from trainer.tables.vocabulary import is_blank, is_unit, unit_in
 
-MISSING_CODES = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -99999, 9999, 9999.9, 32766, 99999, 999999)
+MISSING_CODES = (
+    -99,
+    -99.9,
+    -99.99,
+    -127,
+    -128,
+    -200,
+    -999,
+    -999.9,
+    -999.99,
+    -9900,
+    -9999,
+    -99999,
+    9999,
+    9999.9,
+    32766,
+    99999,
+    999999,
+)
 # What a beta monitor reports when it fails, and how often that must recur: it is a possible value too.
 FULL_SCALE_CODES = {985: 1, 995: 1, 485: 3}
 
@@ -68,15 +86,9 @@ def _readings(number: str) -> dict[str, float]:
 def read_numbers(
     sheet: Sheet, column: int, quantity: str, mark: str | None, options: TableOptions, account: Account
 ) -> Numbers:
-    if mark == "point":
-        cells = sheet.columns[column]
-        try:
-            filled = pc.if_else(pc.equal(cells, ""), None, cells)
-            filled[:100].cast(pa.float64())  # a whole column is slow to fail
-            return Numbers(filled.cast(pa.float64()).to_numpy())
-        except pa.ArrowInvalid:
-            pass
-    texts, codes = distinct(sheet.cells(column))
+    if mark == "point" and (numbers := cast(sheet.columns[column], pa.float64(), "float64")) is not None:
+        return Numbers(numbers)
+    texts, codes = distinct(sheet.columns[column])
     values, is_flag = np.full(len(texts), nan), np.zeros(len(texts), bool)
     units: dict[str | None, int] = {}
     for n, text in enumerate(texts):
@@ -105,7 +117,7 @@ def _count_flags(
 ) -> None:
     if not is_flag.any():
         return
-    flags = sheet.cells(column).filter(pa.array(is_flag))
+    flags = sheet.columns[column].filter(pa.array(is_flag))
     numeric = pc.match_substring_regex(flags, r"^[^<]*\d").to_numpy()
     if numeric.sum() > 2 + is_number.sum() // 10:
         where = sheet.place(np.flatnonzero(is_flag)[np.argmax(numeric)], column)
@@ -114,10 +126,17 @@ def _count_flags(
     account.drop(f"cells of {sheet.headers[column]!r} with text such as {example!r}", is_flag.sum())
 
 
-def without_codes(
-    values: np.ndarray, header: str, quantity: str, options: TableOptions, account: Account
-) -> np.ndarray:
-    codes = [*MISSING_CODES, *options.missing, np.inf, -np.inf]
+def is_minus_one_a_code(values: np.ndarray) -> bool:
+    """A monitor's noise passes through 0 on its way to -1, and goes beyond it. A code stands alone."""
+    count = np.count_nonzero(values == -1)
+    return bool(count and count == np.count_nonzero((values > -10) & (values < 1)))
+
+
+def drop_codes(
+    values: np.ndarray, header: str, quantity: str, more: Iterable[float], account: Account
+) -> None:
+    """Put NaN in place of the numbers that stand for no value: the usual ones, and `more`."""
+    codes = [*MISSING_CODES, *more, np.inf, -np.inf]
     if quantity == "pressure" and ((values > 90_000) & (values < 99_999)).any():
         codes.remove(99_999)  # a fine day, in Pa
     if quantity in ("pm25", "pm10"):
@@ -128,4 +147,4 @@ def without_codes(
     is_code = np.isin(values, codes)
     for code, count in zip(*np.unique(values[is_code], return_counts=True), strict=True):
         account.drop(f"cells of {header!r} with the code {code:g}", count)
-    return np.where(is_code, nan, values)
+    values[is_code] = nan

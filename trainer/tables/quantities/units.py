@@ -26,7 +26,8 @@ class UnitClues:
 
 def likely_units(values: np.ndarray, quantity: str, clues: UnitClues) -> list[str]:
     """The units that the values could be in, the likeliest first."""
-    known = values[np.isfinite(values)]
+    is_known = np.isfinite(values)
+    known = values if is_known.all() else values[is_known]
     middle, high = np.quantile(known[:: 1 + len(known) // 10_000], [0.5, 0.95])
     if quantity in ("temperature", DEW_POINT):
         warmest = 55 if clues.is_tidy else 33 if clues.in_america else 45

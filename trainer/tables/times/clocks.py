@@ -1,233 +1,217 @@
-"""Places written times on the world's clock."""
+"""Finds the clock that written times were read from, and its offset from UTC at each of them."""
 
 import re
 from dataclasses import dataclass
-from datetime import datetime
-from zoneinfo import ZoneInfo
+from datetime import timezone, tzinfo
+from math import isnan
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from edgeaq.errors import UserError
 from edgeaq.times import HOUR, parse_zone
-from trainer.tables.files.sheet import Sheet
+from trainer.tables.files.sheet import Sheet, distinct
 from trainer.tables.options import TableOptions
-from trainer.tables.profiles import FileProfile
 from trainer.tables.table import Account
 from trainer.tables.times.columns import TimeColumns
-from trainer.tables.times.stamps import Place, Written, offset_seconds, parse_stamps
+from trainer.tables.times.stamps import Describe, Written
+from trainer.tables.times.zones import (
+    ABBREVIATIONS,
+    STANDARD_TIME,
+    ZONE_NAME,
+    abbreviations,
+    offset_label,
+    offset_seconds,
+    parse_clock,
+    seasons,
+    zones_in,
+)
+from trainer.tables.vocabulary import is_blank
 
-FIRST_YEAR, LAST_YEAR = 1980, 2099  # outside them, a logger's clock was never set
-MAX_OFFSETS = 4  # more are not offsets, but the ends of spans such as 10:00-11:00
-
-_NAT = np.datetime64("NaT", "us")
+_ZONE_HEADER = r"(time ?)?zone( name| id)?|tz( name)?|zeitzone|时区|(utc|gmt|tz|time ?zone) ?offset( .*)?"
+_STATEMENT = re.compile(r"time ?zone|zeitzone|\btz\b|all (data|times)|time(s|stamps?)? (are|is|in)\b", re.I)
+_NO_SUMMER_TIME = re.compile(
+    r"local standard time|\bLST\b|\b(no|not \w+ for|without) (daylight|summer time|DST)|(winter|normal)zeit",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
-class Times:
-    utc: np.ndarray  # datetime64[us]; NaT for a row that has no time
-    zone: str | None
-    daily: bool
-    are_endings: bool
-    are_iso: bool  # with offsets, as edgeaq writes them
+class Clock:
+    """The evidence of a sheet's clock. Every row of the sheet has a time."""
 
+    sheet: Sheet
+    columns: TimeColumns
+    written: Written
+    source_clock: str  # by the file's profile
+    options: TableOptions
+    describe: Describe
 
-def read_times(
-    sheet: Sheet,
-    source: TimeColumns,
-    series: np.ndarray,
-    profile: FileProfile,
-    options: TableOptions,
-    account: Account,
-) -> Times:
-    """`series` tells apart the rows of a long table, in which each parameter passes through time anew."""
-    cells = source.cells(sheet)
+    def labels(self) -> tuple[list[str], np.ndarray]:
+        """Return the zones that the file states, and which of them each row is in. "" is the station's."""
+        own, codes, options = self.written.labels, self.written.label_of_row, self.options
+        if options.ignore_offset or self.columns.counts_local_time:
+            return [options.clock or ""] * len(own), codes
+        stated = options.clock or self.columns.zone or self.source_clock
+        if not stated and not any(own) and (column := self.zone_column()):
+            return column
+        return [label or stated or self._declared() for label in own], codes
 
-    def place(row: int) -> str:
-        return f"line {sheet.lines[row]} has {cells[int(row)].as_py()[:60]!r} in column {source.title!r}"
+    def zone_column(self) -> tuple[list[str], np.ndarray] | None:
+        """Return the labels in a column that holds nothing but zones, and which of them each row has."""
+        named = self.sheet.matching(_ZONE_HEADER)
+        for column, header in enumerate(self.sheet.headers):
+            if column in named or self.sheet.columns[column][0].as_py() in ("UTC", "GMT"):
+                texts, codes = distinct(self.sheet.columns[column])
+                labels = [_zone_in_cell(text, header) for text in texts]
+                if any(labels) and None not in labels:
+                    return [label or "" for label in labels], codes
+        return None
 
-    written = parse_stamps(cells, options.date_order or profile.date_order, options, place)
-    wall = _usable(written.wall, sheet, source, place, account)
-    known = ~np.isnat(wall)
-    labels = [""] * len(written.labels) if options.ignore_offset else written.labels
-    if len({labels[n] for n in np.unique(written.label_of_row[known])}) > MAX_OFFSETS:
-        raise UserError(f"{place(int(np.argmax(known)))}: write each time as one moment, not as a span")
-    if not options.ignore_offset:
-        stated = source.offset or ("Z" if source.is_utc or profile.is_utc else "")
-        labels = [label or stated for label in labels]
-    offsets = _labelled_offsets(Written(wall, labels, written.label_of_row), options, place)
-    zone = options.timezone or _implied_zone(offsets[known])
-    has_clock = any(written.labels) or pc.any(pc.match_substring(cells, ":")).as_py()
-    daily = _is_daily(wall[known], has_clock)
-    are_iso = bool(np.isfinite(offsets[known]).all()) and source.title == "time"
+    def offsets(
+        self, labels: list[str], codes: np.ndarray, series: np.ndarray, account: Account
+    ) -> np.ndarray:
+        """Return each row's offset in seconds, or NaN where its hour came twice and may be either.
 
-    if daily and zone:
-        utc = _midnights(wall, parse_zone(zone))
-    else:
-        if (local := known & np.isnan(offsets)).any():
-            offsets[local] = _local_offsets(wall, local, series, source, options, place, account)
-            _heed_preamble(sheet.preamble, offsets[local], options)
-        utc = wall - offsets.astype("timedelta64[s]")
-        daily = daily or (zone is not None and _are_midnights(utc[known], parse_zone(zone)))
-    are_endings = options.hour_ending
-    if are_endings is None:
-        are_endings = profile.hour_ending or written.has_hour_24 or source.is_ending
-    marked = ", ".join(sorted({label for label in labels if label}))
-    clock = "whole days" if daily else f"marked {marked}" if marked else f"taken as {zone}"
-    account.note(f"time: {source.title!r}, {clock}")
-    return Times(utc, zone, daily, are_endings and not daily, are_iso)
-
-
-def _usable(
-    wall: np.ndarray, sheet: Sheet, source: TimeColumns, place: Place, account: Account
-) -> np.ndarray:
-    """Footers and the odd garbled line are dropped. More than that, and we have misunderstood the file."""
-    if (lacking := np.isnat(wall)).any():
-        rest = sheet.keep(lacking)
-        _refuse_second_header(rest, source)
-        garbled = pc.match_substring_regex(source.cells(rest), r"^\d|\d:\d").to_numpy()
-        if lacking.all() or garbled.sum() > 2 + len(wall) // 100:
-            row = np.flatnonzero(lacking)[np.argmax(garbled)]
-            raise UserError(f"{place(row)}, which is not a time: write it as in 2024-01-31 14:00")
-        filled = np.any(
-            [pc.not_equal(rest.cells(n), "").to_numpy() for n in range(len(rest.columns))], axis=0
-        )
-        if filled.any():
-            account.drop(f"rows with no time, first on line {rest.lines[np.argmax(filled)]}", filled.sum())
-    unset = (wall < np.datetime64(str(FIRST_YEAR))) | (wall >= np.datetime64(str(LAST_YEAR + 1)))
-    if (unset | lacking).all():
-        raise UserError(f"{place(int(np.argmax(unset)))}, and no time lies in {FIRST_YEAR} to {LAST_YEAR}")
-    account.drop("rows from a clock that was not set", unset.sum())
-    return np.where(unset, _NAT, wall)
-
-
-def _refuse_second_header(timeless: Sheet, source: TimeColumns) -> None:
-    """Files pasted together repeat their header. If it changes, so do the columns below it."""
-    name = timeless.headers[source.columns[0]]
-    rows = zip(*(timeless.cells(n).to_pylist() for n in range(len(timeless.columns))), strict=True)
-    for line, row in zip(timeless.lines, rows, strict=True):
-        repeats = all(header.startswith(cell) for header, cell in zip(timeless.headers, row, strict=True))
-        if timeless.has_header and name in row and not repeats:
-            raise UserError(f"line {line} starts a table with other columns: split the file there")
-
-
-def _zone(options: TableOptions, doubt: str) -> ZoneInfo:
-    if options.timezone is None:
-        raise UserError(
-            f"{doubt}: add {options.flag('timezone')} with the zone of the clock, such as Europe/Berlin, "
-            "UTC, or Etc/GMT-8 for UTC+8 all year"
-        )
-    return parse_zone(options.timezone)
-
-
-def _seasons(zone: ZoneInfo, wall: np.ndarray) -> dict[str, float]:
-    """The zone's offsets by their abbreviations, in the years of the data."""
-    years = np.unique(wall[~np.isnat(wall)].astype("datetime64[Y]")).astype(int) + 1970
-    moments = (datetime(year, month, 1, tzinfo=zone) for year in years for month in (1, 7))
-    return {moment.strftime("%Z"): offset_seconds(moment.strftime("%z")) for moment in moments}
-
-
-def _labelled_offsets(written: Written, options: TableOptions, place: Place) -> np.ndarray:
-    by_label = {label: offset_seconds(label) for label in written.labels}
-    for label, offset in by_label.items():
-        if label and np.isnan(offset):
-            rows = (np.array(written.labels) == label)[written.label_of_row] & ~np.isnat(written.wall)
+        `series` tells apart the rows of a long table, in which each parameter passes through time anew.
+        """
+        offsets = np.empty(len(codes), np.float32)
+        for label in dict.fromkeys(labels):
+            rows = (np.array(labels) == label)[codes]
             if not rows.any():
                 continue
-            where = place(int(np.argmax(rows)))
-            seasons = _seasons(_zone(options, f"{where}, and {label} is not an offset"), written.wall)
-            if label not in seasons:
-                raise UserError(
-                    f"{where}, but {options.timezone} does not use {label}: correct "
-                    f"{options.flag('timezone')}, or add {options.flag('ignore-offset')}"
-                )
-            by_label[label] = seasons[label]
-    return np.array([by_label[label] for label in written.labels], float)[written.label_of_row]
+            zone = self._zone(label, int(rows.argmax()))
+            if isinstance(zone, timezone):
+                offsets[rows] = zone.utcoffset(None).total_seconds()
+            else:
+                offsets[rows] = self._local_offsets(zone, np.flatnonzero(rows), series, account)
+            if not label and not self.options.ignore_offset:
+                self._heed_mentions(offsets[rows])
+        if self.columns.twin and not self.columns.counts_local_time:
+            self._heed_twin()
+        return offsets
 
+    def _station_zone(self) -> tzinfo | None:
+        return parse_zone(self.options.timezone) if self.options.timezone else None
 
-def _heed_preamble(preamble: list[str], offsets: np.ndarray, options: TableOptions) -> None:
-    """A title such as "All data GMT" may or may not speak of the rows, so the user settles a conflict."""
-    for number, line in enumerate(preamble, 1):
-        match = re.search(r"(?<!\d )\b(UTC|GMT)\b( ?[-+][\d:]+)?", line)
-        stated = offset_seconds(match[0]) if match else np.nan
-        if match and not options.ignore_offset and (np.abs(offsets - stated) > 0).any():
+    def _zone(self, label: str, row: int) -> tzinfo:
+        if label == self.options.clock or re.fullmatch(ZONE_NAME, label) or not isnan(offset_seconds(label)):
+            return parse_clock(label)
+        zone, flag = self._station_zone(), self.options.flag
+        if label in (known := abbreviations(zone, self.written.wall)):
+            return parse_clock(offset_label(known[label]))
+        if zone is None:
+            doubt = f"and {label} is not an offset" if label else "which names no zone"
             raise UserError(
-                f"line {number} says {match[0]}, which {options.timezone} is not throughout: use "
-                f"{options.flag('timezone', _fixed_zone(stated))}, or add {options.flag('ignore-offset')}"
+                f"{self.describe(row)}, {doubt}: add {flag('timezone')} with the station's zone, "
+                "such as Europe/Berlin, UTC, or Etc/GMT-8 for UTC+8 all year"
+            )
+        if label:
+            raise UserError(
+                f"{self.describe(row)}, but {zone} does not use {label}: correct {flag('timezone')}, or add "
+                f"{flag('ignore-offset')} and {flag('clock')} with the offset of {label}, such as UTC+3"
+            )
+        return zone
+
+    def _mentions(self) -> dict[str, str]:
+        """Return the zones that the titles and the time's header name, each with its line."""
+        known = abbreviations(self._station_zone(), self.written.wall)
+        lines = [self.columns.title, *self.sheet.remarks]
+        return {name: line for line in lines for name in zones_in(line) if name in known or _is_exact(name)}
+
+    def _declared(self) -> str:
+        """Return the zone of a title that leaves no doubt. People write CET and EST in summer too."""
+        if any(map(_NO_SUMMER_TIME.search, self.sheet.remarks)):
+            return STANDARD_TIME
+        names = self._mentions()
+        if len(names) != 1:
+            return ""
+        ((name, line),) = names.items()
+        is_a_region = re.search(rf"\({re.escape(name)}\) *\w", line)  # as in "(UTC-05:00) Eastern Time"
+        return name if _is_exact(name) and _STATEMENT.search(line) and not is_a_region else ""
+
+    def _heed_mentions(self, offsets: np.ndarray) -> None:
+        """A title such as "MEZ" may or may not speak of the rows, so the user settles a conflict."""
+        mentions, flag = self._mentions(), self.options.flag
+        if not mentions or self.options.timezone in mentions:
+            return
+        known = abbreviations(self._station_zone(), self.written.wall)
+        named = {name: known.get(name, offset_seconds(name)) for name in mentions}
+        if not np.isin(offsets[~np.isnan(offsets)], list(named.values())).all():
+            name, offset = next(iter(named.items()))
+            raise UserError(
+                f"it says {mentions[name][:80]!r}, and {self.options.timezone} is not {name} throughout: "
+                f"add {flag('clock', name if isnan(offset) else offset_label(offset))} if the times are, "
+                f"or {flag('ignore-offset')} if they are local"
             )
 
+    def _heed_twin(self) -> None:
+        zone, options = self._station_zone(), self.options
+        if (
+            zone
+            and not options.clock
+            and not options.ignore_offset
+            and any(seasons(zone, self.written.wall).values())
+        ):
+            raise UserError(
+                f"{self.describe(0)}, which as Unix time is what {self.columns.twin!r} shows: add "
+                f"{options.flag('clock', 'UTC')} if both are UTC, or {options.flag('ignore-offset')} if both "
+                "follow the local clock"
+            )
 
-def _implied_zone(offsets: np.ndarray) -> str | None:
-    """One offset throughout places the station. UTC does not: servers write it everywhere."""
-    hours = offsets[0] / HOUR
-    return (
-        _fixed_zone(offsets[0])
-        if hours in range(-12, 15) and hours and (offsets == offsets[0]).all()
-        else None
-    )
+    def _local_offsets(
+        self, zone: tzinfo, rows: np.ndarray, series: np.ndarray, account: Account
+    ) -> np.ndarray:
+        wall, series = self.written.wall[rows], series[rows]
+        codes, quarters = pd.factorize(
+            pd.DatetimeIndex(wall).floor("15min")
+        )  # clocks change on no other minute
+
+        def offsets(is_summer: bool) -> np.ndarray:
+            placed = quarters.tz_localize(
+                zone, ambiguous=np.full(len(quarters), is_summer), nonexistent="NaT"
+            )
+            return (quarters - placed.tz_convert(None)).total_seconds().to_numpy(np.float32)[codes]
+
+        summer, winter = offsets(True), offsets(False)
+        standard = offset_label(min(seasons(zone, wall).values()))
+        remedy = f"if the clock ignores summer time, add {self.options.flag('clock', standard)}"
+        if (skipped := np.isnan(summer)).any():
+            raise UserError(
+                f"{self.describe(rows[np.argmax(skipped)])}, a time that {zone} skipped: {remedy}"
+            )
+        twice = np.flatnonzero(summer != winter)
+        is_reversed = np.mean(wall[1:] < wall[:-1]) > 0.5 if len(twice) and len(wall) > 1 else False
+        for _, night in pd.Series(twice).groupby([wall[twice].astype("datetime64[D]"), series[twice]]):
+            order = night.to_numpy()[:: -1 if is_reversed else 1]
+            steps = np.diff(wall[order]).astype(int)
+            turns = np.flatnonzero(steps < 0 if (steps < 0).any() else steps == 0)
+            if len(turns) == 1:
+                winter[order[: turns[0] + 1]] = summer[order[: turns[0] + 1]]
+            else:
+                winter[order] = np.nan
+                account.drop(f"rows in the hour that {zone} had twice ({remedy})", len(order))
+        return winter
 
 
-def _fixed_zone(offset: float) -> str:
-    return f"Etc/GMT{-offset / HOUR:+.0f}"
+def _is_exact(name: str) -> bool:
+    """Tell whether a name is an IANA zone's or an offset, and not an abbreviation."""
+    return re.fullmatch(ZONE_NAME, name) is not None or not isnan(offset_seconds(name))
 
 
-def _is_daily(wall: np.ndarray, has_clock: bool) -> bool:
-    clock = wall - wall.astype("datetime64[D]")
-    if not (clock == clock[0]).all():
-        return False
-    return len(np.unique(wall)) > 2 or not (has_clock or clock[0])
+def _zone_in_cell(text: str, header: str) -> str | None:
+    """Return a cell's zone as a label, "" if the cell is blank, and None if it holds something else."""
+    if is_blank(text) or text.lower() == "local":
+        return ""
+    if re.fullmatch(r"[-+]?\d+(\.\d+)?", text) and not re.fullmatch(r"[-+]\d{4}", text):
+        is_hours = abs(float(text)) <= 14 and re.search("offset|time|tz", header, re.I)
+        return offset_label(float(text) * HOUR) if is_hours else None
+    is_abbreviation = text in ABBREVIATIONS or re.fullmatch("[A-Z]{1,3}[SD]T", text)
+    return text if _is_exact(text) or is_abbreviation else None
 
 
-def _are_midnights(utc: np.ndarray, zone: ZoneInfo) -> bool:
-    if len(np.unique(utc[:1000])) < 3:
-        return False
-    local = pd.DatetimeIndex(utc[:1000], tz="UTC").tz_convert(zone)
-    return bool(((local.hour == 0) & (local.minute == 0) & (local.second == 0)).all())
-
-
-def _midnights(wall: np.ndarray, zone: ZoneInfo) -> np.ndarray:
-    days = pd.DatetimeIndex(wall).normalize()
-    first = days.tz_localize(zone, ambiguous=np.ones(len(days), bool), nonexistent="shift_forward")
-    return first.tz_convert(None).to_numpy()
-
-
-def _local_offsets(
-    wall: np.ndarray,
-    wanted: np.ndarray,
-    series: np.ndarray,
-    source: TimeColumns,
-    options: TableOptions,
-    place: Place,
-    account: Account,
-) -> np.ndarray:
-    """The offsets of the wanted rows, which name none. NaN where the hour came twice and may be either."""
-    rows = np.flatnonzero(wanted)
-    wall, series = wall[rows], series[rows]
-    zone = _zone(options, f"{place(rows[0])}, which names no zone")
-    standard = min(_seasons(zone, wall).values())
-    if source.is_standard_time:
-        return np.full(len(rows), standard)
-    codes, quarters = pd.factorize(pd.DatetimeIndex(wall).floor("15min"))  # clocks change on no other minute
-
-    def offsets(is_summer: bool) -> np.ndarray:
-        placed = quarters.tz_localize(zone, ambiguous=np.full(len(quarters), is_summer), nonexistent="NaT")
-        return (quarters - placed.tz_convert(None)).total_seconds().to_numpy()[codes]
-
-    summer, winter = offsets(True), offsets(False)
-    remedy = f"if the clock ignores summer time, use {options.flag('timezone', _fixed_zone(standard))}"
-    if (skipped := np.isnan(summer)).any():
-        raise UserError(f"{place(rows[np.argmax(skipped)])}, a time that {zone} skipped: {remedy}")
-    twice = np.flatnonzero(summer != winter)
-    is_reversed = np.mean(wall[1:] < wall[:-1]) > 0.5 if len(twice) and len(wall) > 1 else False
-    nights = pd.Series(twice).groupby([wall[twice].astype("datetime64[D]"), series[twice]])
-    for _, night in nights:
-        order = night.to_numpy()[:: -1 if is_reversed else 1]
-        steps = np.diff(wall[order]).astype(int)
-        turns = np.flatnonzero(steps < 0 if (steps < 0).any() else steps == 0)
-        if len(turns) == 1:
-            winter[order[: turns[0] + 1]] = summer[order[: turns[0] + 1]]
-        else:
-            winter[order] = np.nan
-            account.drop(f"rows in the hour that {zone} had twice ({remedy})", len(order))
-    return winter
+def implied_zone(offsets: np.ndarray) -> str | None:
+    """One offset throughout places the station. UTC does not, since servers write it everywhere."""
+    hours = float(offsets[0]) / HOUR
+    is_fixed = hours in range(-12, 15) and hours and (offsets == offsets[0]).all()
+    return f"Etc/GMT{-hours:+.0f}" if is_fixed else None

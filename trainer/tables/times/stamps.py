@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
+from itertools import islice
 from math import nan
 
 import numpy as np
@@ -12,10 +13,11 @@ import pyarrow.compute as pc
 
 from edgeaq.errors import UserError
 from edgeaq.times import DAY, HOUR, MINUTE
-from trainer.tables.files.sheet import distinct, each
+from trainer.tables.files.sheet import cast, distinct, each
 from trainer.tables.options import DATE_ORDERS, TableOptions
+from trainer.tables.times.zones import OFFSET, offset_seconds
 
-Place = Callable[[int], str]  # points a message at a row
+Describe = Callable[[int], str]  # describes a row's time for a message
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = re.compile(rf"({'|'.join(_MONTHS)})[a-z]*", re.IGNORECASE)
@@ -23,7 +25,7 @@ _IDLE_WORDS = re.compile(
     r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|\bat\b|(?<=\d)(st|nd|rd|th)|[年月日]", re.IGNORECASE
 )
 _HALF_DAY = re.compile(r"(?<![a-z])([ap])\.? ?m\b\.?|([上下])午?", re.IGNORECASE)
-_OFFSET = re.compile(r"(?:UTC|GMT)? ?([-+−])(\d\d?):?(\d\d)?(?!\d)( [A-Z]{3,5}\b)?|\b(?:[Zz]|[A-Z]{3,5})\b")
+_OFFSET = re.compile(rf"{OFFSET}( [A-Z]{{3,5}}\b)?|\b(?:[Zz]|[A-Z]{{3,5}})\b")
 _AROUND_THE_CLOCK = (
     r"^(?P<before>.*?)"
     r"(?P<clock>(?:^|[Tt_ ,日午])\d\d?(?::\d\d?){1,2}|[ T]\d\d?(?:[.h]\d\d){1,2}|"
@@ -43,22 +45,13 @@ class Written:
     has_hour_24: bool = False
 
 
-def parse_stamps(cells: pa.ChunkedArray, order: str | None, options: TableOptions, place: Place) -> Written:
-    filled = pc.if_else(pc.equal(cells, ""), None, cells)
-    sample = filled.drop_null()[:50].to_pylist()
+def parse_stamps(
+    cells: pa.ChunkedArray, order: str | None, options: TableOptions, describe: Describe
+) -> Written:
+    sample = list(islice(filter(None, (cell.as_py() for cell in cells)), 50))
     if 2 * sum(re.fullmatch(r"\d{5,19}([.,]\d*)?", cell) is not None for cell in sample) > len(sample):
         return _parse_numbers(cells)
-    return _parse_iso(filled, sample) or _parse_any(cells, order, options, place)
-
-
-def offset_seconds(label: str) -> float:
-    """NaN for no label, and for an abbreviation such as CST, which means different things by country."""
-    if label.upper() in ("Z", "UTC", "GMT"):
-        return 0
-    match = _OFFSET.match(label)
-    if not match or not match[1]:
-        return nan
-    return (1 if match[1] == "+" else -1) * (int(match[2]) * HOUR + int(match[3] or 0) * MINUTE)
+    return _parse_iso(cells, sample) or _parse_any(cells, order, options, describe)
 
 
 def _as_times(seconds: np.ndarray) -> np.ndarray:
@@ -67,20 +60,18 @@ def _as_times(seconds: np.ndarray) -> np.ndarray:
 
 def _parse_iso(cells: pa.ChunkedArray, sample: list[str]) -> Written | None:
     """The usual case, which Arrow reads twenty times faster than the general one."""
-    offset = re.compile(r"(Z|[-+]\d\d:?\d\d)$")
-    kind = pa.timestamp("ns", "UTC" if sample and offset.search(sample[0]) else None)
-    try:
-        pa.array(sample, pa.string()).cast(kind)  # a whole column is slow to fail
-        times = cells.cast(kind).to_numpy().astype("datetime64[us]")
-    except pa.ArrowInvalid:
+    has_offsets = bool(sample and re.search(r"(Z|[-+]\d\d:?\d\d)$", sample[0]))
+    times = cast(cells, pa.timestamp("ns", "UTC" if has_offsets else None), "datetime64[us]")
+    if times is None:
         return None
-    if kind.tz is None:
-        return Written(times, [""], np.zeros(len(times), int))
-    tails = pc.utf8_slice_codeunits(cells.fill_null(sample[0]), -6)
-    tails, codes = distinct(pc.if_else(pc.ends_with(tails, "Z"), "Z", tails))
-    labels = [re.sub(r"^.*(?=[-+])", "", tail) for tail in tails]
-    shifts = np.array([offset_seconds(label) for label in labels]).astype("timedelta64[s]")
-    return Written(times + shifts[codes], labels, codes)
+    codes, labels, start = np.zeros(len(times), np.int16), {} if has_offsets else {"": 0}, 0
+    for chunk in cells.chunks if has_offsets else ():
+        tails = pc.utf8_slice_codeunits(chunk, -6).dictionary_encode()
+        own = [re.sub(r"^.*(?=[-+Z])", "", tail or sample[0]) for tail in tails.dictionary.to_pylist()]
+        rows, which = slice(start, start := start + len(chunk)), tails.indices.to_numpy()
+        codes[rows] = np.array([labels.setdefault(label, len(labels)) for label in own], int)[which]
+        times[rows] += np.array(list(map(offset_seconds, own))).astype("timedelta64[s]")[which]
+    return Written(times, list(labels), codes)
 
 
 def _parse_numbers(cells: pa.ChunkedArray) -> Written:
@@ -100,7 +91,7 @@ def _parse_numbers(cells: pa.ChunkedArray) -> Written:
         has_hour_24 = bool((clock_seconds == DAY).any())
     else:
         seconds, label = numbers / 1000 ** ((digits - 9) // 3), "Z"
-    return Written(_as_times(seconds), [label], np.zeros(len(numbers), int), has_hour_24)
+    return Written(_as_times(seconds), [label], np.zeros(len(numbers), np.int16), has_hour_24)
 
 
 def _is_hourly_calendar(numbers: np.ndarray) -> bool:
@@ -108,7 +99,9 @@ def _is_hourly_calendar(numbers: np.ndarray) -> bool:
     return bool(np.mean((known > 1.99e9) & (known % 100 <= 24) & (known // 1e4 % 100 <= 12)) > 0.9)
 
 
-def _parse_any(cells: pa.ChunkedArray, order: str | None, options: TableOptions, place: Place) -> Written:
+def _parse_any(
+    cells: pa.ChunkedArray, order: str | None, options: TableOptions, describe: Describe
+) -> Written:
     """Cut each stamp at its clock time. The pieces repeat, so each different one is parsed once."""
     cells = pc.replace_substring_regex(cells, r"[\x{a0}\x{202f}]", " ")
     pieces = pc.extract_regex(cells, _AROUND_THE_CLOCK)
@@ -120,7 +113,7 @@ def _parse_any(cells: pa.ChunkedArray, order: str | None, options: TableOptions,
     half = np.array(halves)[rest_of_row]
     seconds = np.where(np.isnan(half) | (seconds >= 13 * HOUR), seconds, seconds % (12 * HOUR) + half)
     decimals = pc.binary_join_element_wise("0.", pc.utf8_slice_codeunits(fraction.fill_null(""), 1), "0", "")
-    days = _days(dates, rest_of_row, order, options, place)
+    days = _days(dates, rest_of_row, order, options, describe)
     wall = _as_times(days + seconds + decimals.cast(pa.float64()).to_numpy())
     return Written(wall, list(labels), rest_of_row, bool((seconds == DAY).any()))
 
@@ -170,7 +163,11 @@ def _day(text: str, order: str = "ymd") -> float:
 
 
 def _days(
-    dates: tuple[str, ...], date_of_row: np.ndarray, order: str | None, options: TableOptions, place: Place
+    dates: tuple[str, ...],
+    date_of_row: np.ndarray,
+    order: str | None,
+    options: TableOptions,
+    describe: Describe,
 ) -> np.ndarray:
     """Day and month are read in the one order that fits every date, if only one does."""
     readings = {name: np.array([_day(text, name) for text in dates]) for name in DATE_ORDERS}
@@ -182,7 +179,7 @@ def _days(
         order = order or max(readings, key=lambda name: np.isfinite(readings[name]).sum())
         row = np.argmax((readable & np.isnan(readings[order]))[date_of_row])
         raise UserError(
-            f"{place(int(row))}, which is no date in the order {order}: write all dates alike, "
+            f"{describe(int(row))}, which is no date in the order {order}: write all dates alike, "
             f"or correct {options.flag('date-order')}"
         )
     days = readings[fitting[0]]
@@ -190,7 +187,7 @@ def _days(
         if (differs := readable & (readings[rival] != days)).any():
             choices = " or ".join(options.flag("date-order", name) for name in fitting)
             raise UserError(
-                f"{place(int(np.argmax(differs[date_of_row])))}, and no date shows which part is the day: "
+                f"{describe(int(np.argmax(differs[date_of_row])))}, and no date shows which part is the day: "
                 f"add {choices}"
             )
     return days[date_of_row]
