@@ -1,8 +1,10 @@
+import tomllib
+
 import pytest
 
 from edgeaq.cli import main
 from edgeaq.config.file import load_config
-from edgeaq.formats import FORMATS
+from edgeaq.formats import FORMATS, Decoder
 from edgeaq.formats.recognition import HeardSource, recognise
 from tests.formats.samples import SAMPLES, encoded
 from tests.processes import Peer
@@ -98,6 +100,33 @@ def test_the_config_names_the_password_file_and_not_the_password(new_mosquitto, 
     printed = "".join(capsys.readouterr())
     assert str(secret) in printed
     assert "hunter2" not in printed
+
+
+def test_topics_that_were_not_read_are_named_with_a_mapping_that_reads_them(broker, caplog):
+    messages = {"plug/power": {"watt": 4}, "lab/box": {"staub": {"fein": 7}}, "door": "open"}
+    with Peer(broker) as peer:
+        for message in messages.items():
+            peer.send(*message, retain=True).wait_for_publish()
+    assert main([*OPTIONS, "--broker", broker.url]) == 2
+    first, suggestion, second = caplog.messages[1:4]
+    assert first == 'not read: "lab/box", with numbers under "staub.fein"'
+    assert second == 'not read: "plug/power", with numbers under "watt"'
+    (source,) = tomllib.loads(suggestion.partition("\n")[2])["source"]
+    assert Decoder(**source).decode("lab/box", encoded(messages["lab/box"])).values == {"pm25": 7}
+
+
+@pytest.mark.parametrize(("place", "provider"), [((52.52, 13.4), "uba"), ((-33.45, -70.66), "openaq")])
+def test_coordinates_add_the_monitors_that_serve_them(broker, tmp_path, capsys, place, provider):
+    with Peer(broker) as peer:
+        peer.send("sensors/a", {"pm25": 3}, retain=True).wait_for_publish()
+    words = [*OPTIONS, "--broker", broker.url, "--latitude", str(place[0])]
+    assert main(words) == 2
+    assert main([*words, "--longitude", str(place[1])]) == 0
+    path = tmp_path / "edgeaq.toml"
+    path.write_text(capsys.readouterr().out, "utf-8")
+    config = load_config(path)
+    assert (config.settings(config.source[0], "a").place, config.monitors.provider) == (place, provider)
+    assert config.monitors.api_key_file == (tmp_path / "openaq-key" if provider == "openaq" else None)
 
 
 def test_a_quiet_broker_gets_advice_and_no_config(broker, capsys):

@@ -1,7 +1,8 @@
 """From the files that a user names to the tables of their stations."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -64,13 +65,25 @@ def read_stations(paths: Paths, options: TableOptions, keep_duplicates: bool = F
     return {name: _table(own, keep_duplicates) for name, own in parts.items()}
 
 
+@contextmanager
+def _system_memory() -> Iterator[None]:
+    """Have Arrow share its memory with numpy, and hand it back. Its own pool keeps what it frees."""
+    own = pa.default_memory_pool()
+    pa.set_memory_pool(pa.system_memory_pool())
+    try:
+        yield
+    finally:
+        pa.system_memory_pool().release_unused()
+        pa.set_memory_pool(own)
+
+
+@_system_memory()
 def _read_files(paths: Paths, options: TableOptions, split: Split) -> list[tuple[str, Extract]]:
     """Return the named parts of all files, but for those with no values beside others that have some."""
     parts = []
     for path in tqdm(paths, "files", delay=2, leave=False, disable=len(paths) < 2):
         own = list(read_file(Path(path), options, split).items())
         parts += [(name, part) for name, part in own if part.frames] or own
-    pa.default_memory_pool().release_unused()  # which held the files' cells
     files = [file for _, file in parts]
     for name, header in options.column.items():
         if header and files and all(find_column(file.headers, header) is None for file in files):
