@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from math import inf
 
 from msgspec import DecodeError, Struct, json
@@ -109,7 +109,10 @@ class Delivery:
             now = self._clock()
             for name, (since, text) in self._gone.items():
                 if now >= since + OUTAGE_AFTER and not self._heard.get(name):
-                    self._heard[name] = [self._outage(name, text)]
+                    start = datetime.now(UTC) - timedelta(seconds=now - since)
+                    self._heard[name] = [
+                        HeardAlert("outage", "offline", start.isoformat("T", "seconds"), text)
+                    ]
             self._forget_removed()
             if self._gathering:
                 first, last = self._gathering
@@ -152,12 +155,6 @@ class Delivery:
             now = self._clock()
             self._gathering = self._gathering[0] if self._gathering else now, now
             self._heard[name] = alerts
-
-    def _outage(self, name: str, text: str) -> HeardAlert:
-        """Return the alert of an outage. One that was told before a restart keeps its start."""
-        told = (episodes["outage"].told for episodes in self._told.values() if "outage" in episodes)
-        new = HeardAlert("outage", "offline", datetime.now(UTC).isoformat(timespec="seconds"), text)
-        return next((alerts[name] for alerts in told if name in alerts), new)
 
     def _forget_removed(self) -> None:
         """A station that was removed gets no all-clear, since nothing is known of its air."""

@@ -116,9 +116,8 @@ def due_notices(
 
 
 def _is_news(alert: HeardAlert, told: HeardAlert | None) -> bool:
-    if told is None or (alert.subject, alert.since) != (told.subject, told.since):
-        return True
-    return (alert.level or 0) > (told.level or 0)
+    """An alert that has only started anew is no news to a recipient who was never told of its end."""
+    return told is None or alert.subject != told.subject or (alert.level or 0) > (told.level or 0)
 
 
 def _worst_level(alerts: Mapping[str, HeardAlert]) -> int:
