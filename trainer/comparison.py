@@ -43,7 +43,7 @@ class Contender(NamedTuple):
 
 def compare_calibrations(pairs: calibration.Pairs, seed: int = 0) -> Grid:
     earlier, later = pairs.split()
-    guesses, seconds = formula_guesses(pairs), {}
+    guesses, seconds = formula_guesses(later, pairs.target, pairs.basis), {}
     for name, method in (calibration.METHODS | calibration.BASELINES).items():
         log.info("fitting %s", name)
         started = perf_counter()

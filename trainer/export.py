@@ -1,6 +1,7 @@
 """From a fitted estimator to a verified model file, with its report beside it."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -64,15 +65,23 @@ def check_output(path: Path, *inputs: Path) -> None:
     """Refuse, before any time goes into training, a path that `write_model` could not or should not use."""
     if path.suffix != ".onnx":
         raise UserError(f"the model's name must end in .onnx, which {path} does not")
-    for target in (path, *map(path.with_suffix, REPORT_SUFFIXES)):
-        if target.is_dir():
-            raise UserError(f"cannot write {target}: it is a folder")
-        if target.resolve() in (source.resolve() for source in inputs):
-            raise UserError(f"writing {target} would replace an input: give the model another name")
-        if target != path and target.exists() and not Report.is_in(target):
-            raise UserError(
-                f"the report would replace {target}, which is not one: give the model another name"
-            )
+    _check_writable(path, inputs)
+    for report in map(path.with_suffix, REPORT_SUFFIXES):
+        check_report(report, *inputs)
+
+
+def check_report(path: Path, *inputs: Path) -> None:
+    """Refuse a path for a report if writing there would fail, or would replace anything but a report."""
+    _check_writable(path, inputs)
+    if path.exists() and not Report.is_in(path):
+        raise UserError(f"the report would replace {path}, which is not one: choose another name")
+
+
+def _check_writable(path: Path, inputs: Sequence[Path]) -> None:
+    if path.is_dir():
+        raise UserError(f"cannot write {path}: it is a folder")
+    if path.resolve() in (source.resolve() for source in inputs):
+        raise UserError(f"writing {path} would replace an input: choose another name")
     try:
         tempfile.TemporaryFile(dir=path.parent).close()
     except OSError as error:

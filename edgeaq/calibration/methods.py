@@ -1,6 +1,7 @@
 """Turns a sensor's raw value into an estimate of what a reference monitor would show."""
 
-from math import isnan, nan
+from math import inf, isnan, nan
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -18,6 +19,7 @@ REASONS = {
     "fallback": "an input of the calibration is missing or stale, so the value is less sure",
     "outside_training": "an input lies outside the range that training saw",
     "following": "the value is corrected by the recent hours of a reference monitor",
+    "monitors": "the value is calibrated from the public monitors nearby",
 }
 TYPICAL_HUMIDITY = 50.0
 
@@ -45,7 +47,7 @@ class Calibration(Protocol):
     basis: Basis | None  # the only PM basis that it may be given, if there is one
 
     def row(self, inputs: Values, basis: Basis | None, recent: Recent) -> list[float]:
-        """What `estimate` needs to know of one reading. `inputs` holds the target at least."""
+        """Return what `estimate` needs to know of one reading. `inputs` holds the target at least."""
 
     def estimate(self, rows: list[list[float]]) -> list[Estimate]: ...
 
@@ -68,7 +70,9 @@ UNCALIBRATED = Uncalibrated()
 
 
 def model_name(calibration: Calibration, flags: list[str]) -> str | None:
-    """What calibrated a reading with these flags, if anything did."""
+    """Return the name of what calibrated a reading with these flags, or None if nothing did."""
+    if "monitors" in flags:
+        return "auto"
     return None if calibration is UNCALIBRATED or "uncalibrated" in flags else calibration.name
 
 
@@ -99,6 +103,15 @@ class CalibrationCard(Card, kw_only=True):
 
     kind: str = "calibration"
     target: str
+    # The share of its correction that did no harm on held-out time, and that it makes. The first models
+    # state none, and make all of theirs.
+    correction_share: float | None = None
+
+    @property
+    def is_harmful(self) -> bool:
+        """Whether it lost to the raw sensor on held-out time, and yet was not shrunk towards it."""
+        error, raw = self.scores.get("rmse", 0.0), self.scores.get("raw_rmse", inf)
+        return error > raw and self.correction_share is None
 
 
 class Trained:
@@ -112,18 +125,20 @@ class Trained:
             raise UserError(f"the model {model.name} has a target or inputs that this edgeaq does not know")
         if model.run([[column.low for column in card.inputs]]).shape != (1, 4):
             raise UserError(f"the graph of the model {model.name} is not that of a calibration")
-        self._columns = [FEATURES.index(name) for name in names]
-        self._run = model.run
+        columns = [FEATURES.index(name) for name in names]
+        # With one index, itemgetter would give a number and not a sequence.
+        self._select = itemgetter(*columns if columns[1:] else [slice(columns[0], columns[0] + 1)])
+        self.run = model.run
 
     def row(self, inputs: Values, basis: Basis | None, recent: Recent) -> list[float]:
-        features = feature_row(self.target, inputs, recent)
-        return [features[column] for column in self._columns]
+        return [*self._select(feature_row(self.target, inputs, recent))]
 
     def estimate(self, rows: list[list[float]]) -> list[Estimate]:
-        table = self._run(rows).tolist()
-        return [Estimate(value, low, high, _FLAGS[code]) for value, low, high, code in table]
+        new = tuple.__new__  # which spares each reading the call of Estimate's own constructor
+        table = self.run(rows).tolist()
+        return [new(Estimate, (value, low, high, _FLAGS[code])) for value, low, high, code in table]
 
 
-def load_calibration(spec: str | Path) -> Calibration:
-    """The built-in `epa`, or the model in a file."""
+def load_calibration(spec: str | Path) -> Epa | Trained:
+    """Return the built-in `epa`, or the model in a file."""
     return Epa() if spec == "epa" else Trained(Model.load(Path(spec), CalibrationCard))

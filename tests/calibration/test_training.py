@@ -1,5 +1,6 @@
 import json
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,11 +64,23 @@ def test_the_simple_model_ships_when_it_wins(hours):
     assert train_calibration([table(frame)]).card.method == "mlr"
 
 
-def test_a_sensor_that_needs_no_calibration_is_told_so(hours):
+def test_a_sensor_from_which_nothing_can_be_learned_is_refused(hours):
     frame = hours.iloc[:200].assign(reference_pm25=hours.pm25)
-    assert (
-        train_calibration([table(frame[["pm25", "reference_pm25"]])], method="linear").report.tone == "poor"
-    )
+    with pytest.raises(UserError, match="nothing can be learned"):
+        train_calibration([table(frame[["pm25", "reference_pm25"]])], method="linear")
+
+
+def test_a_model_that_loses_to_the_raw_sensor_is_shrunk_until_it_does_no_harm(hours):
+    """The sensor reads twice the truth, until it mends itself for the last quarter of the hours."""
+    frame = hours.iloc[:400]
+    frame = frame.assign(pm25=frame.reference_pm25 * np.where(np.arange(400) < 300, 2, 1.1))
+    training, later = train_calibration([table(frame)], method="linear"), frame.iloc[300:]
+    assert training.scores.rmse() > 2 * training.scores.rmse("raw")
+    assert training.card.correction_share == pytest.approx(0.36, abs=0.02)  # twice 0.1 over 0.55
+    assert "only 36% of its correction" in training.report.verdict
+    assert rmse(later.reference_pm25, served(training.calibration, later).pm25) < training.scores.rmse("raw")
+    assert not training.card.is_harmful
+    assert msgspec.structs.replace(training.card, correction_share=None).is_harmful
 
 
 def test_serving_gives_what_the_report_scored(hours):

@@ -1,7 +1,7 @@
 """Fits methods, chooses among them and sizes the interval, always from earlier hours to later ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 
@@ -12,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from edgeaq.calibration.features import DERIVED, MEASURED
 from edgeaq.times import DAY
 from trainer.calibration.calibrator import Calibrator, Interval, Regression, fill
+from trainer.calibration.extrapolation import Extrapolation
 from trainer.calibration.methods import METHODS, CalibrationMethod
 from trainer.calibration.pairing import HELD_OUT_FROM, Pairs
 from trainer.estimators.learning import progress
@@ -22,6 +23,8 @@ LEAST_PRESENCE = 0.5  # the share of the hours in which an input must have a val
 STAND_IN_HALF_LIFE_DAYS = 30
 COVERAGE = 0.9
 OUTSIDE_WIDENING = 0.2
+HARMLESS = 0.01  # the share by which a model's RMSE may pass the raw sensor's: less than a trial can resolve
+MOST_ROWS = 30_000  # more add time, and no accuracy: a large batch repeats the same air in each unit
 # Validation within a short co-location sees little of the drift and seasons that service will. So an
 # allowance, as a share of the size of a value, joins the interval, and falls away as the days grow.
 UNSEEN_DRIFT, UNSEEN_DRIFT_DAYS = 0.33, 60
@@ -32,30 +35,47 @@ class Choice:
     method: str
     calibrator: Calibrator
     errors: dict[str, np.ndarray]  # each candidate's RMSE in each trial: a fit, on a stretch of later hours
+    helps: bool  # False if it lost to the raw sensor, and no share of its correction helped in any trial
 
 
 def fit_method(method: CalibrationMethod, hours: pd.DataFrame, target: str, seed: int = 0) -> Regression:
     """Fit some rows of `Pairs.frame`."""
     columns = _columns(method, hours, target)
+    low, high = hours[columns].min().to_numpy(), hours[columns].max().to_numpy()
+    if len(hours) > MOST_ROWS:
+        hours = hours.sample(MOST_ROWS, random_state=seed).sort_index(kind="stable")
     rows, days = hours[columns].to_numpy(), hours.index.to_numpy() / DAY
     stand_ins = np.transpose([_stand_in(rows[:, 0], column, days) for column in rows.T])
     regressor = method.build(columns, seed)
     timing = {"days": days} if has_fit_parameter(regressor, "days") else {}
     regressor.fit(fill(rows, stand_ins), hours.reference.to_numpy(), **timing)
-    return Regression(regressor, columns, stand_ins, np.nanmin(rows, axis=0), np.nanmax(rows, axis=0))
+    return Regression(regressor, columns, stand_ins, low, high)
+
+
+def fit_calibrator(method: CalibrationMethod, pairs: Pairs, seed: int = 0) -> Calibrator:
+    """Fit all the pairs. The result has no interval yet, and takes its whole correction."""
+    hours = pairs.frame
+    regression = fit_method(method, hours, pairs.target, seed)
+    if pairs.target != "pm25":  # what is known of smoke and of optical sensors says nothing of gas cells
+        return Calibrator(regression)
+    rows = fill(hours[regression.columns].to_numpy(), regression.stand_ins)
+    fitted, reference = regression.predict(hours), hours.reference.to_numpy()
+    return Calibrator(
+        regression, Extrapolation.of(regression.columns, rows, fitted, reference, pairs.basis == "cf1")
+    )
 
 
 def choose(pairs: Pairs, candidates: Sequence[str], seed: int) -> tuple[Choice, Choice]:
-    """The whole procedure twice: without the held-out hours, to be scored on them; and with them, to ship."""
+    """Run the whole procedure twice: without the held-out hours, to be scored on them, and with them."""
     frame, cuts = pairs.frame, [pairs.time_at(share) for share in CUTS]
     by_inputs = {tuple(_columns(METHODS[name], frame, pairs.target)): name for name in reversed(candidates)}
     candidates = [name for name in candidates if name in by_inputs.values()]
     bar = progress("fitting", len(candidates) * len(cuts) + 1)
 
     @cache
-    def fit_before(name: str, end: int) -> Regression:
+    def fit_before(name: str, end: int) -> Calibrator:
         bar.update()
-        return fit_method(METHODS[name], frame[frame.index < end], pairs.target, seed)
+        return fit_calibrator(METHODS[name], replace(pairs, frame=frame[frame.index < end]), seed)
 
     def choice_before(end: int) -> Choice:
         stretches = list(pairwise([*(cut for cut in cuts if cut < end), end]))
@@ -65,16 +85,24 @@ def choose(pairs: Pairs, candidates: Sequence[str], seed: int) -> tuple[Choice, 
             for start, stop in stretches
             if start >= cut
         ]
-        observed = [hours.reference for _, hours in trials]
-        predicted = {
-            name: [fit_before(name, cut).predict(hours) for cut, hours in trials] for name in candidates
+        errors = {
+            name: np.array(
+                [
+                    rmse(hours.reference, fit_before(name, cut).regression.predict(hours))
+                    for cut, hours in trials
+                ]
+            )
+            for name in candidates
         }
-        errors = {name: np.array(list(map(rmse, observed, each))) for name, each in predicted.items()}
         best = _winner(errors)
-        blind = [fit_before(best, cut).predict(without_climate(hours)) for cut, hours in trials]
-        days = frame.index[frame.index < end].nunique() / 24
-        interval = _interval(days, *map(np.concatenate, (observed, predicted[best], blind)))
-        return Choice(best, Calibrator(fit_before(best, end), interval), errors)
+        tried = [(fit_before(best, cut), hours) for cut, hours in trials]
+        share = _harmless_share(*tried[-1])
+        tried = [(replace(calibrator, correction_share=share), hours) for calibrator, hours in tried]
+        interval = _interval(frame.index[frame.index < end].nunique() / 24, tried)
+        helps = share == 1 or any(_has_right_direction(fit_before(best, cut), hours) for cut, hours in trials)
+        return Choice(
+            best, replace(fit_before(best, end), correction_share=share, interval=interval), errors, helps
+        )
 
     with bar:
         return choice_before(cuts[-1]), choice_before(frame.index[-1] + 1)
@@ -119,8 +147,31 @@ def _stand_in(raw: np.ndarray, column: np.ndarray, days: np.ndarray) -> np.ndarr
     return np.linalg.lstsq(np.c_[raw[known] * roots, roots], column[known] * roots)[0]
 
 
-def _interval(days: float, observed: np.ndarray, predicted: np.ndarray, blind: np.ndarray) -> Interval:
-    """Quantiles of the out-of-time errors, relative to a size that grows with the value."""
+def _steps(calibrator: Calibrator, hours: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Return the steps from each raw value to the model's value, and to the reference's."""
+    raw = hours[calibrator.regression.columns[0]].to_numpy()
+    return calibrator.values(hours) - raw, hours.reference.to_numpy() - raw
+
+
+def _has_right_direction(calibrator: Calibrator, hours: pd.DataFrame) -> bool:
+    """Tell whether some share of the correction, however small, lowers the squared error of these hours."""
+    taken, needed = _steps(calibrator, hours)
+    return bool(taken @ needed > 0)
+
+
+def _harmless_share(calibrator: Calibrator, hours: pd.DataFrame) -> float:
+    """Return the largest share of the correction whose RMSE on these hours is within HARMLESS of raw's."""
+    taken, needed = _steps(calibrator, hours)
+    shares = np.linspace(0, 1, 101).round(2)
+    squares = shares**2 * (taken @ taken) - 2 * shares * (taken @ needed) + needed @ needed
+    return float(shares[squares <= (1 + HARMLESS) ** 2 * (needed @ needed)].max())
+
+
+def _interval(days: float, trials: Sequence[tuple[Calibrator, pd.DataFrame]]) -> Interval:
+    """Return quantiles of the errors on later hours, relative to a size that grows with the value."""
+    observed = np.concatenate([hours.reference for _, hours in trials])
+    predicted = np.concatenate([calibrator.values(hours) for calibrator, hours in trials])
+    blind = np.concatenate([calibrator.values(without_climate(hours)) for calibrator, hours in trials])
     floor = float(np.abs(observed).mean()) / 2 or 1.0
     errors = (observed - predicted) / (floor + predicted)
     low, high = np.quantile(errors, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,94 +14,105 @@ from trainer.calibration.fitting import Choice, unusable_inputs
 from trainer.calibration.pairing import Pairs
 from trainer.calibration.scoring import CALIBRATED, Scores
 from trainer.calibration.sensor_targets import sensor_targets
+from trainer.calibration.verdicts import deployed_verdict, training_verdict
 from trainer.report import Bars, Block, Chapter, Curves, Grid, Report, Scatter, TimeSeries, convergence
 
-ADVISED_DAYS = 28
 HUMIDITY_EDGES = (40, 60, 80, 90)
 FEWEST_HOURS_IN_A_BAR = 5
 
 
-def calibration_report(pairs: Pairs, scores: Scores, final: Choice, card: CalibrationCard) -> Report:
-    quantity, shift = QUANTITIES[pairs.target], pairs.alignment.shift // HOUR
-    verdict, tone = _verdict(pairs, scores)
-    sections = [
-        Chapter("Before and after", _before_and_after(scores)),
-        Chapter("Where the error lies", _errors(scores)),
-        Chapter("Beside other methods", [scores.table(), *_choice(scores, final)]),
-        *([Chapter("Daily means", [sensor_targets(scores.daily_means())])] if card.target == "pm25" else []),
-        Chapter("The data", _data(pairs)),
+def training_report(pairs: Pairs, scores: Scores, final: Choice, card: CalibrationCard) -> Report:
+    """Return the report of a new model, from the `scores` of its procedure on the held-out hours."""
+    verdict, tone = training_verdict(pairs, scores, card)
+    introduction = (
+        f"Every score here is from the last quarter of the hours, {_period(scores)}. Neither the fit, nor "
+        "the choice of method, nor the sizing of the interval saw them; only the checks of clocks and units "
+        "did. The model file was then made in the same way from all the hours."
+    )
+    chapters = [
+        *_evidence(pairs, scores, introduction, _choice(scores, final)),
         Chapter("The model", _model(final, card)),
     ]
-    headlines = {
-        f"RMSE, {quantity.unit}": scores.rmse(),
-        "RMSE raw": scores.rmse("raw"),
-        "RMSE of MLR": scores.rmse("mlr"),
-        "In the 90% interval": f"{card.scores['coverage']:.0%}",
-        "Paired hours": pairs.frame.index.nunique(),
-    }
     figures = {
         "card": to_builtins(card, enc_hook=float),
-        "scores": card.scores,
-        "clock_offset_hours": shift,
+        **_figures(pairs, scores),
+        "left_out": pairs.left_out,
+    }
+    title = f"Calibration of {QUANTITIES[pairs.target].label}"
+    return Report(title, verdict, chapters, tone, _headlines(pairs, scores), figures)
+
+
+def deployed_report(pairs: Pairs, scores: Scores, is_unseen: bool) -> Report:
+    """Return the report of a finished model, from its `scores` on all the pairs."""
+    verdict, tone = deployed_verdict(pairs, scores, is_unseen)
+    introduction = (
+        f"The scores are of the model alone, without following a reference, from {_period(scores)}."
+    )
+    title = f"Score of {scores.method} for {QUANTITIES[pairs.target].label}"
+    chapters = _evidence(pairs, scores, introduction, [])
+    return Report(title, verdict, chapters, tone, _headlines(pairs, scores), _figures(pairs, scores))
+
+
+def _period(scores: Scores) -> str:
+    return f"{scores.hours.index[0]:%Y-%m-%d} to {scores.hours.index[-1]:%Y-%m-%d}"
+
+
+def _headlines(pairs: Pairs, scores: Scores) -> dict[str, float | str]:
+    summary = scores.summary()
+    return {
+        f"RMSE, {QUANTITIES[pairs.target].unit}": scores.rmse(),
+        "RMSE raw": scores.rmse("raw"),
+        **({"RMSE of MLR": scores.rmse("mlr")} if "mlr" in scores.guesses else {}),
+        **({"In the 90% interval": f"{summary['coverage']:.0%}"} if "coverage" in summary else {}),
+        "Paired hours": pairs.frame.index.nunique(),
+    }
+
+
+def _figures(pairs: Pairs, scores: Scores) -> dict[str, object]:
+    return {
+        "scores": scores.summary(),
+        "clock_offset_hours": pairs.alignment.shift // HOUR,
         "correlation": pairs.alignment.correlation,
         "dropped": pairs.dropped,
     }
-    return Report(f"Calibration of {quantity.label}", verdict, sections, tone, headlines, figures)
 
 
-def _verdict(pairs: Pairs, scores: Scores) -> tuple[str, Literal["good", "fair", "poor"]]:
-    error, raw, mlr = scores.rmse(), scores.rmse("raw"), scores.rmse("mlr")
-    skill, days = scores.summary().get("r2", 0.0), pairs.frame.index.nunique() / 24
-    tone: Literal["good", "fair", "poor"]
-    if error >= raw:
-        tone, opening = "poor", "The calibration did not improve on the raw sensor: do not rely on it."
-    elif skill < 0.3:
-        tone, opening = "poor", "Even calibrated, this sensor follows the reference poorly."
-    elif skill < 0.7 or error > 0.9 * raw or days < ADVISED_DAYS:
-        tone, opening = "fair", "The calibration helps, within limits."
-    else:
-        tone, opening = "good", "The calibration works."
-    sentences = [
-        opening,
-        f"On {scores.hours.index.nunique():,} later hours that it had not seen, its typical error (RMSE) is "
-        f"{error:.3g} {QUANTITIES[pairs.target].unit} (R² {skill:.2f}), against {raw:.3g} for the raw sensor "
-        f"and {mlr:.3g} for a multiple linear regression.",
+def _evidence(pairs: Pairs, scores: Scores, introduction: str, choice: list[Block]) -> list[Chapter]:
+    return [
+        Chapter("Before and after", [introduction, *_before_and_after(scores)]),
+        Chapter("Where the error lies", _errors(scores)),
+        Chapter("Beside other methods", [scores.table(), *choice]),
+        *([Chapter("Daily means", [sensor_targets(scores.daily_means())])] if pairs.target == "pm25" else []),
+        Chapter("The data", _data(pairs)),
     ]
-    if error > 1.1 * mlr and scores.method != "mlr":
-        sentences.append("The regression did better on these hours: `--method mlr` trains it.")
-    if days < ADVISED_DAYS:
-        sentences.append(f"{days:.0f} days of data is little: expect larger errors in other weather.")
-    if shift := pairs.alignment.shift // HOUR:
-        sentences.append(
-            f"The two clocks differ: the reference's times were moved {abs(shift)} h "
-            f"{'later' if shift > 0 else 'earlier'}, which takes their correlation from "
-            f"{pairs.alignment.correlations[0]:.2f} to {pairs.alignment.correlation:.2f}."
-        )
-    return " ".join(sentences), tone
 
 
 def _before_and_after(scores: Scores) -> list[Block]:
     hours, unit = scores.hours, QUANTITIES[scores.target].unit
     raw, calibrated = scores.guesses["raw"], scores.guesses[CALIBRATED]
     lines = {"reference": hours.reference, "raw": raw, CALIBRATED: calibrated}
-    axes = {"x_label": f"reference, {unit}", "y_label": unit}
+    band = ("90% interval", hours.low, hours.high) if hours.low.notna().any() else None
+    limits = float(np.min(list(lines.values()))), float(np.max(list(lines.values())))
     return [
-        f"Every score here is from the last quarter of the hours, {hours.index[0]:%Y-%m-%d} to "
-        f"{hours.index[-1]:%Y-%m-%d}. Neither the fit, nor the choice of method, nor the sizing of the "
-        "interval saw them; only the scan of the clocks did. The model file was then made in the same way "
-        "from all the hours.",
-        TimeSeries(
-            "Held-out hours", hours.index, lines, ("90% interval", hours.low, hours.high), y_label=unit
+        TimeSeries("Scored hours", hours.index, lines, band, y_label=unit),
+        *(
+            Scatter(
+                title,
+                hours.reference,
+                {name: lines[name]},
+                limits,
+                x_label=f"reference, {unit}",
+                y_label=unit,
+            )
+            for title, name in (("Before", "raw"), ("After", CALIBRATED))
         ),
-        Scatter("Before", hours.reference, {"raw": raw}, **axes),
-        Scatter("After", hours.reference, {CALIBRATED: calibrated}, **axes),
     ]
 
 
 def _errors(scores: Scores) -> list[Block]:
     hours, unit = scores.hours, QUANTITIES[scores.target].unit
     both = pd.DataFrame({name: scores.guesses[name] for name in ("raw", CALIBRATED)}, hours.index)
-    months = hours.index.strftime("%Y-%m")
+    months = hours.index.tz_localize(None).to_period("M")
 
     def bars(title: str, groups: Sequence[object], x_label: str = "") -> list[Bars]:
         squares = (both.sub(hours.reference.to_numpy(), axis=0) ** 2).groupby(groups, observed=True)
@@ -116,7 +126,7 @@ def _errors(scores: Scores) -> list[Block]:
         *bars("By concentration", _bins(hours.reference, levels.tolist()), f"reference, {unit}"),
         *bars("By month", months),
         _bars("Monthly means", means, "", unit),
-        *(bars("By unit", hours.unit.to_numpy() + 1) if hours.unit.nunique() > 1 else []),
+        *(bars("By unit", hours.unit.to_numpy()) if hours.unit.nunique() > 1 else []),
     ]
 
 
@@ -163,7 +173,7 @@ def _data(pairs: Pairs) -> list[Block]:
     dropped = Grid("Dropped or flagged", ["what", "count"], list(pairs.dropped.items()))
     return [
         dropped if pairs.dropped else "Nothing was dropped.",
-        pairs.notes + unused,
+        [f"{name} is left out: it {fault}" for name, fault in pairs.left_out.items()] + pairs.notes + unused,
         Curves(
             "The scan of the clocks",
             {"r": (np.array(list(correlations)) / HOUR, list(correlations.values()))},
@@ -180,5 +190,5 @@ def _model(final: Choice, card: CalibrationCard) -> list[Block]:
         f"Method {card.method}, seed {card.seed}, fitted from {card.period[0][:10]} to {card.period[1][:10]} "
         f"in {card.timezone}{basis}.",
         Grid("Inputs, and their range in training", ["input", "unit", "low", "high"], inputs),
-        *convergence(getattr(final.calibrator.fit.regressor, "curves_", {})),
+        *convergence(getattr(final.calibrator.regression.regressor, "curves_", {})),
     ]

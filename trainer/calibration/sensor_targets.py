@@ -19,7 +19,7 @@ TARGETS = {
 
 
 def judge(sensor: pd.Series, reference: pd.Series) -> dict[str, tuple[float, bool]]:
-    """Each figure, and whether it meets its target. Both series are daily means by unit and day."""
+    """Return each figure, and whether it meets its target. Both series are daily means by unit and day."""
     line, error = linregress(reference, sensor), rmse(reference, sensor)
     results = {
         "R²": (line.rvalue**2, line.rvalue**2 >= 0.7),
@@ -37,12 +37,12 @@ def judge(sensor: pd.Series, reference: pd.Series) -> dict[str, tuple[float, boo
 def sensor_targets(days: pd.DataFrame) -> Block:
     count = days.index.get_level_values(1).nunique()
     if count < FEWEST_DAYS or days.reference.nunique() < 2:
-        return f"The held-out time has {count} complete days, which is too few to judge daily means."
+        return f"The scored time has {count} complete days, which is too few to judge daily means."
     raw, calibrated = (judge(days[name], days.reference) for name in ("raw", "calibrated"))
     caveat = f" The EPA's own test takes {PROTOCOL_DAYS}." if count < PROTOCOL_DAYS else ""
     return Grid(
         "US EPA targets for PM2.5 sensors",
         ["figure", "target", "raw", "raw result", "calibrated", "calibrated result"],
         [[name, TARGETS[name], *raw[name], *calibrated[name]] for name in raw],
-        note=f"On the means of {count} held-out days that have 18 hours or more.{caveat}",
+        note=f"On the means of {count} scored days that have 18 hours or more.{caveat}",
     )

@@ -21,6 +21,12 @@ def add_colocation_options(parser: argparse.ArgumentParser, reference_help: str)
     add_table_options(parser, "reference")
 
 
+def add_clock_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--clock-offset", type=int, metavar="HOURS", help="add this to the reference's times, and do not scan"
+    )
+
+
 def read_reference(args: argparse.Namespace, station_zone: str | None) -> Table | None:
     if not args.reference:
         return None

@@ -1,8 +1,8 @@
 """Fit a sensor to the reference monitor that it stood beside, and write the model with its report.
 
 Without --reference, the file holds the monitor's values as reference_pm25. Files that cover the same
-time are taken as separate units of one batch, and fitted together. The scores are from the last quarter
-of the hours; the model is then fitted on all of them.
+time are taken as separate units of one batch, and fitted together, less any that the others contradict.
+The scores are from the last quarter of the hours; the model is then fitted on all of them.
 """
 
 import argparse
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from edgeaq.quantities import POLLUTANTS
 from trainer.calibration import METHODS, train_calibration
-from trainer.commands.colocation import add_colocation_options, read_reference, with_basis
+from trainer.commands.colocation import add_clock_option, add_colocation_options, read_reference, with_basis
 from trainer.commands.seed import add_seed_option
 from trainer.export import check_output, write_model
 from trainer.tables import TableOptions, read_units
@@ -27,9 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", choices=POLLUTANTS, default="pm25", help="what to calibrate (pm25)")
     parser.add_argument("--method", choices=METHODS, help="ga-bp, unless validation favours another")
     add_seed_option(parser)
-    parser.add_argument(
-        "--clock-offset", type=int, metavar="HOURS", help="add this to the reference's times, and do not scan"
-    )
+    add_clock_option(parser)
     add_colocation_options(parser, "the monitor's hourly data")
 
 

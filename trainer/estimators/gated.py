@@ -97,12 +97,13 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
         return self.size_ * (lines * np.exp(gates) + offsets).mean(axis=1)
 
     def to_graph(self, rows: Tensor) -> Tensor:
-        clipped, scaling = rows.clip(self.low_, self.high_), self.scaling_
-        outputs = self.network_.to_graph(self.weights_, clipped, mean=scaling.centre, scale=scaling.scale)
-        count = len(self.weights_)
-        gates, offsets = outputs[:, :count], outputs[:, count:]
-        members = rows.affine(self.coef_, self.intercept_) * gates.apply("Exp") + offsets
-        return members.affine(np.full(count, self.size_ / count))
+        layers, count, scaling = self.network_.fused(self.weights_), len(self.weights_), self.scaling_
+        clipped = rows.clip(self.low_, self.high_)
+        units = self.network_.units_to_graph(layers, clipped, scaling.centre, scaling.scale)
+        gates = units.affine(layers.output[:count].T, layers.output_bias[:count]).apply("Exp")
+        shares = np.full(count, self.size_ / count)
+        offset = units.affine(shares @ layers.output[count:], shares @ layers.output_bias[count:])
+        return (rows.affine(self.coef_, self.intercept_) * gates).affine(shares, offset)
 
     def _network_rows(self, rows: np.ndarray) -> np.ndarray:
         return self.scaling_(rows.clip(self.low_, self.high_))

@@ -120,9 +120,15 @@ class Network:
     ) -> Tensor:
         """The `fused` network on `(rows - mean) / scale`, in three nodes however many its members."""
         layers = self.fused(weights, average)
+        return self.units_to_graph(layers, rows, mean, scale).affine(layers.output.T, layers.output_bias)
+
+    def units_to_graph(
+        self, layers: Layers, rows: Tensor, mean: np.ndarray | float, scale: np.ndarray | float
+    ) -> Tensor:
+        """The hidden units of `fused` layers, on `(rows - mean) / scale`."""
         hidden = layers.hidden / scale
-        units = rows.affine(hidden.T, layers.hidden_bias - (hidden * mean).sum(axis=1))
-        return units.apply(self.activation.title()).affine(layers.output.T, layers.output_bias)
+        sums = rows.affine(hidden.T, layers.hidden_bias - (hidden * mean).sum(axis=1))
+        return sums.apply(self.activation.title())
 
     def _activate(self, sums: np.ndarray) -> None:
         if self.activation == "tanh":

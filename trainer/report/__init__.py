@@ -1,7 +1,7 @@
 """A report: a plain verdict, then tables and charts, as one self-contained page and as JSON."""
 
 from trainer.report.charts import Bars, Confusion, Curves, Scatter, TimeSeries, convergence
-from trainer.report.page import Block, Chapter, Report
+from trainer.report.page import Block, Chapter, Report, Tone, to_json
 from trainer.report.tables import Grid
 
 Section = Chapter
@@ -17,5 +17,7 @@ __all__ = [
     "Scatter",
     "Section",
     "TimeSeries",
+    "Tone",
     "convergence",
+    "to_json",
 ]

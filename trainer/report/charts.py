@@ -120,8 +120,11 @@ class Scatter(Chart):
 
     x: ArrayLike
     series: Mapping[str, ArrayLike]
+    span: tuple[float, float] | None = None  # what both axes must hold, for charts that are to be compared
 
     def draw(self, axes: Axes) -> None:
+        if self.span:
+            axes.update_datalim(np.c_[self.span, self.span])
         for name, colour, values in _coloured(self.series):
             axes.plot(self.x, values, ".", color=colour, ms=4, mew=0, alpha=0.45, label=name, rasterized=True)
         limits = (*axes.get_xlim(), *axes.get_ylim())

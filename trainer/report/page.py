@@ -14,6 +14,7 @@ from trainer.report.tables import Grid, shown
 
 GENERATOR = "edgeaq report"
 
+Tone = Literal["good", "fair", "poor"]
 Block = str | list[str] | Grid | Chart  # a paragraph, a list of points, a table or a chart
 
 
@@ -28,7 +29,7 @@ class Report:
     title: str
     verdict: str  # a sentence or two that a reader could stop after
     sections: Sequence[Chapter]
-    tone: Literal["good", "fair", "poor"] = "good"
+    tone: Tone = "good"
     headlines: Mapping[str, Any] = field(default_factory=dict)  # a few figures by label, shown large
     figures: Mapping[str, Any] = field(default_factory=dict)  # for programs: top-level keys of the JSON
 
@@ -54,14 +55,20 @@ class Report:
             **self.figures,
             "sections": {section.title: list(map(_figures, section.blocks)) for section in self.sections},
         }
-        encoded = pydantic_core.to_json(content, indent=1, inf_nan_mode="null", fallback=lambda v: v.tolist())
-        return encoded.decode() + "\n"
+        return to_json(content) + "\n"
 
     @staticmethod
     def is_in(path: Path) -> bool:
         """Whether a file is the page or the JSON of some report."""
         with path.open("rb") as file:
             return GENERATOR.encode() in file.read(200)
+
+
+def to_json(content: object) -> str:
+    """Return indented JSON, in which numpy's values are plain ones and NaN is null."""
+    return pydantic_core.to_json(
+        content, indent=1, inf_nan_mode="null", fallback=lambda v: v.tolist()
+    ).decode()
 
 
 def _figures(block: Block) -> Any:

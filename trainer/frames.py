@@ -1,0 +1,143 @@
+"""Read, train, apply and score a calibration on pandas DataFrames.
+
+A frame has its times in its index or in a `time` column, and its quantities under edgeaq's names and in its
+units: `pm25`, `humidity`, `temperature` and so on, and `reference_pm25` for the monitor. A `station` column
+tells the units of a batch apart. Other columns are ignored. A mistake raises `edgeaq.errors.UserError`.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from edgeaq.calibration.methods import Epa, Trained, load_calibration
+from edgeaq.errors import UserError
+from edgeaq.quantities import POLLUTANTS, Basis
+from edgeaq.times import parse_zone
+from trainer.calibration.assessment import Assessment, assess
+from trainer.calibration.training import Training, train_calibration
+from trainer.offline.calibrating import calibrate_table
+from trainer.tables import Table, TableOptions, read_table
+from trainer.tables.table import COLUMNS, REFERENCE
+
+__all__ = ["apply", "read", "score", "train"]
+
+
+def read(*files: str | Path, reference: str | Path | None = None, **options: Any) -> pd.DataFrame:
+    """Return one station's files as a frame on its local clock, with a monitor's file as `reference_*`.
+
+    The options are the fields of `trainer.tables.TableOptions`, such as `timezone`. They apply to the
+    station's files; to give the monitor's file its own, read it by itself and join the two frames.
+    """
+    if not files:
+        raise UserError("name a file to read")
+    table = read_table(files, TableOptions(**options))
+    frame = table.frame
+    if reference is not None:
+        monitor = (
+            read_table([reference], TableOptions(table.zone)).frame.filter(POLLUTANTS).add_prefix(REFERENCE)
+        )
+        frame = frame.drop(columns=monitor.columns, errors="ignore").join(monitor, how="outer")
+    frame = frame.tz_convert(table.zone or "UTC")
+    frame.attrs["basis"] = table.basis
+    return frame
+
+
+def train(
+    frame: pd.DataFrame,
+    *,
+    target: str = "pm25",
+    method: str | None = None,
+    seed: int = 0,
+    timezone: str | None = None,
+    basis: Basis | None = None,
+) -> Training:
+    """Fit a calibration, as `edgeaq train calibration` does. `save` on the result writes the model file."""
+    units = {name: table for name, _, table in _stations(frame, timezone, basis)}
+    return train_calibration(units, target=target, method=method, seed=seed)
+
+
+def apply(
+    model: Training | str | Path,
+    frame: pd.DataFrame,
+    *,
+    timezone: str | None = None,
+    basis: Basis | None = None,
+) -> pd.DataFrame:
+    """Return, on the frame's own index, the raw and calibrated value, the interval and the flags of each row.
+
+    `model` is a result of `train`, the path of a model file, or "epa".
+    """
+    calibration = _loaded(model)
+    parts = [
+        calibrate_table(calibration, table).set_axis(rows)
+        for _, rows, table in _stations(frame, timezone, basis, calibration)
+    ]
+    return pd.concat(parts).sort_index().set_axis(frame.index)
+
+
+def score(
+    model: Training | str | Path,
+    frame: pd.DataFrame,
+    *,
+    timezone: str | None = None,
+    basis: Basis | None = None,
+) -> Assessment:
+    """Score a model on the hours that it has not seen, as `edgeaq score` does."""
+    calibration = _loaded(model)
+    units = {name: table for name, _, table in _stations(frame, timezone, basis, calibration)}
+    return assess(calibration, units)
+
+
+def _loaded(model: Training | str | Path) -> Trained | Epa:
+    return model.calibration if isinstance(model, Training) else load_calibration(model)
+
+
+def _stations(
+    frame: pd.DataFrame, timezone: str | None, basis: Basis | None, model: Trained | Epa | None = None
+) -> Iterator[tuple[str, np.ndarray, Table]]:
+    """Yield each station's name, the positions of its rows in order of time, and those rows as a table."""
+    times, zone = _times(frame, timezone, model)
+    try:
+        values = frame[[name for name in frame if name in COLUMNS]].astype(float)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"a column of the frame does not hold numbers: {error}") from None
+    values = values.set_axis(times).replace([np.inf, -np.inf], np.nan)
+    names = (
+        frame["station"].astype(str).to_numpy() if "station" in frame else np.full(len(frame), "the sensor")
+    )
+    for name, own in values.groupby(names, dropna=False).indices.items():
+        rows = own[times[own].argsort(kind="stable")]
+        yield name, rows, Table(values.iloc[rows], basis or frame.attrs.get("basis"), zone)
+
+
+def _times(
+    frame: pd.DataFrame, timezone: str | None, model: Trained | Epa | None
+) -> tuple[pd.DatetimeIndex, str]:
+    """Return the frame's times in UTC, and the station's zone, on whose clock the hour of day is taken."""
+    times = pd.Index(frame.get("time", frame.index))
+    if not isinstance(times, pd.DatetimeIndex) or times.hasnans or times.empty:
+        raise UserError(
+            "every row of the frame needs a time, in a DatetimeIndex or a time column of datetimes"
+        )
+    if timezone:
+        parse_zone(timezone)
+    if times.tz is None:
+        if not timezone:
+            raise UserError(
+                'the times have no zone: pass that of their clock, such as timezone="Europe/Berlin"'
+            )
+        try:
+            times = times.tz_localize(timezone, ambiguous="infer")
+        except ValueError as error:
+            raise UserError(f"the times do not fit the clock of {timezone}: {error}") from None
+    own = times.tz.key if isinstance(times.tz, ZoneInfo) and times.tz.key != "UTC" else None
+    zone = timezone or own or (model.card.timezone if isinstance(model, Trained) else model and "UTC")
+    if not zone:
+        raise UserError(
+            'the times do not say where the station is: pass its zone, such as timezone="Europe/Berlin"'
+        )
+    return times.tz_convert("UTC").rename("time"), zone
