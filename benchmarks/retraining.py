@@ -41,7 +41,7 @@ def serve(path: Path, zone: str) -> dict[str, float]:
     for now in runs:
         try:
             past = replace(table, frame=table.frame[times < now])
-            result = challenge(JobData(job, "calibration", deployed, [past], None))
+            result = challenge(JobData(job, "calibration", deployed, {path.stem: past}, None))
         except UserError as error:
             log.warning("%s, %s: %s", path.stem, now.date(), error)
             continue

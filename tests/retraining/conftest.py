@@ -1,9 +1,14 @@
-"""A simulated sensor that reads 60% higher from its third week on, and a model from before that."""
+"""A simulated sensor that reads 30% higher from its third week on, and a model from before that."""
+
+import json
 
 import pandas as pd
 import pytest
 
 from edgeaq.cli import main
+from edgeaq.config.sections import Source
+from edgeaq.storage.snapshots import SAVE_HOUR, SAVE_REFERENCE, SAVE_STATION
+from edgeaq.storage.store import Store
 from tests.processes import write_config
 from trainer.calibration import train_calibration
 from trainer.simulation import ZONE, simulate
@@ -12,7 +17,7 @@ from trainer.tables import Table, write_csv
 END = pd.Timestamp("2024-06-01", tz=ZONE)
 
 
-def colocation(seed=0, drift=1.6, days=44):
+def colocation(seed=0, drift=1.3, days=44):
     simulation = simulate(days, END, seed, drift_per_year=0)
     hours = simulation.station[["pm25", "temperature", "humidity"]].resample("h").mean()
     hours.iloc[14 * 24 :, 0] *= drift
@@ -20,7 +25,7 @@ def colocation(seed=0, drift=1.6, days=44):
 
 
 def model_of(hours):
-    return train_calibration([Table(hours, zone=ZONE)], method="linear").content
+    return train_calibration([Table(hours, zone=ZONE)], method="mlr").content
 
 
 def save(frame, path):
@@ -31,6 +36,42 @@ def save(frame, path):
 @pytest.fixture(scope="session")
 def old_model():
     return model_of(colocation()[: 14 * 24])
+
+
+def job(name="roof", more=""):
+    return f'[[retrain.job]]\nmodel = "{name}.onnx"\nfiles = "{name}*.csv"\n{more}\n'
+
+
+def store(folder, station, hours, calibrated=None):
+    """Leaves hours in the store as the daemon does."""
+    source = Source(format="json", topic="sensors/{station}").key
+    rows = {int(time.timestamp()): values for time, values in hours.to_dict("index").items()}
+    references = {start: values.pop("reference_pm25", None) for start, values in rows.items()}
+    published = [{}] * len(rows) if calibrated is None else [{"pm25": value} for value in calibrated]
+    saved = Store(folder / "state")
+    assert saved.write(
+        (SAVE_STATION, [(station, json.dumps([{"source": source}, {}]))]),
+        (
+            SAVE_HOUR,
+            [
+                (station, start, 1, 6, json.dumps(raw), json.dumps(means))
+                for (start, raw), means in zip(rows.items(), published, strict=True)
+            ],
+        ),
+        (
+            SAVE_REFERENCE,
+            [(station, t, json.dumps({"pm25": v})) for t, v in references.items() if v is not None],
+        ),
+    )
+    saved.close()
+
+
+@pytest.fixture
+def roof(tmp_path, old_model):
+    """A deployed model, and a file in which its sensor has drifted."""
+    save(colocation(), tmp_path / "roof.csv")
+    (tmp_path / "roof.onnx").write_bytes(old_model)
+    return tmp_path / "roof.onnx"
 
 
 @pytest.fixture

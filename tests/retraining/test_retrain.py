@@ -1,4 +1,3 @@
-import json
 from datetime import datetime
 
 import pandas as pd
@@ -7,12 +6,9 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from edgeaq.calibration.methods import load_calibration
 from edgeaq.cli import main
-from edgeaq.config.sections import Source
 from edgeaq.errors import UserError
 from edgeaq.forecast import load_forecast
-from edgeaq.storage.snapshots import SAVE_HOUR, SAVE_REFERENCE, SAVE_STATION
-from edgeaq.storage.store import Store
-from tests.retraining.conftest import END, colocation, model_of, save
+from tests.retraining.conftest import END, colocation, job, model_of, save, store
 from trainer.forecast.study import prepare
 from trainer.forecast.training import train_forecast
 from trainer.retraining import running
@@ -23,42 +19,6 @@ from trainer.tables import Table
 
 OWN_MODELS = 'calibration = "{station}.onnx"'
 SHARED_MODEL = 'calibration = "all.onnx"'
-
-
-def job(name="roof", more=""):
-    return f'[[retrain.job]]\nmodel = "{name}.onnx"\nfiles = "{name}*.csv"\n{more}\n'
-
-
-def store(folder, station, hours, calibrated=None):
-    """Leaves hours in the store as the daemon does."""
-    source = Source(format="json", topic="sensors/{station}").key
-    rows = {int(time.timestamp()): values for time, values in hours.to_dict("index").items()}
-    references = {start: values.pop("reference_pm25", None) for start, values in rows.items()}
-    published = [{}] * len(rows) if calibrated is None else [{"pm25": value} for value in calibrated]
-    saved = Store(folder / "state")
-    assert saved.write(
-        (SAVE_STATION, [(station, json.dumps([{"source": source}, {}]))]),
-        (
-            SAVE_HOUR,
-            [
-                (station, start, 1, 6, json.dumps(raw), json.dumps(means))
-                for (start, raw), means in zip(rows.items(), published, strict=True)
-            ],
-        ),
-        (
-            SAVE_REFERENCE,
-            [(station, t, json.dumps({"pm25": v})) for t, v in references.items() if v is not None],
-        ),
-    )
-    saved.close()
-
-
-@pytest.fixture
-def roof(tmp_path, old_model):
-    """A deployed model, and a file in which its sensor has drifted."""
-    save(colocation(), tmp_path / "roof.csv")
-    (tmp_path / "roof.onnx").write_bytes(old_model)
-    return tmp_path / "roof.onnx"
 
 
 def test_a_beaten_model_is_replaced_once_by_one_that_has_not_seen_the_trial(retrain, roof, old_model):
@@ -168,6 +128,31 @@ def test_rollback_brings_back_the_model_and_holds_off_retraining(retrain, roof, 
     assert retrain(job())[1].endswith("1 replaced\n")
 
 
+def test_rollback_goes_back_several_generations_and_destroys_none(roof, old_model, capsys):
+    newer = [model_of(colocation()[: days * 24]) for days in (6, 7, 8)]
+    for number, content in enumerate(newer):
+        install(roof, [b"page %d" % number, b"{}", content], roof.read_bytes())
+    assert (main(["rollback", str(roof), "--steps", "4"]), roof.read_bytes()) == (2, newer[2])
+    assert "by 3 at the most" in capsys.readouterr().err
+    assert main(["rollback", str(roof), "--steps", "2"]) == 0
+    assert (roof.read_bytes(), roof.with_suffix(".html").read_bytes()) == (newer[0], b"page 0")
+    assert (main(["rollback", str(roof)]), roof.read_bytes()) == (0, old_model)
+    assert [path.read_bytes() for path in sorted(roof.parent.glob("roof.onnx.*"))] == newer
+
+
+def test_rollback_of_a_config_undoes_its_latest_run_and_no_other(retrain, tmp_path, old_model):
+    models = [tmp_path / f"{name}.onnx" for name in "abc"]
+    for model in models:
+        model.write_bytes(old_model)
+        save(colocation(), model.with_suffix(".csv"))
+    jobs = [job(name, 'method = "mlr"') for name in "abc"]
+    retrain(jobs[0])
+    assert retrain("".join(jobs))[1].endswith("1 kept, 2 replaced\n")
+    words = ["rollback", "--config", str(tmp_path / "edgeaq.toml")]
+    assert (main(words), [model.read_bytes() == old_model for model in models]) == (0, [False, True, True])
+    assert (main(words), models[0].read_bytes(), main(words)) == (0, old_model, 2)
+
+
 def test_a_damaged_earlier_model_is_not_brought_back(roof, old_model):
     roof.with_name("roof.onnx.previous").write_bytes(old_model[:100])
     assert (main(["rollback", str(roof)]), roof.read_bytes()) == (2, old_model)
@@ -198,7 +183,7 @@ def test_nothing_to_do_is_no_failure(retrain):
 
 
 def test_a_worker_that_dies_does_not_stop_the_later_jobs(retrain, roof, monkeypatch):
-    def dies_on_the_first(data):
+    def dies_on_the_first(data, started):
         if data.job.model.name == "a.onnx":
             raise TerminatedWorkerError
         return running.Outcome(data.job.model, "kept")

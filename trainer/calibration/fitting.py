@@ -22,7 +22,7 @@ CUTS = (0.45, 0.6, HELD_OUT_FROM)  # shares of the hours; a fit up to each is va
 LEAST_PRESENCE = 0.5  # the share of the hours in which an input must have a value
 STAND_IN_HALF_LIFE_DAYS = 30
 COVERAGE = 0.9
-OUTSIDE_WIDENING = 0.2
+OUTSIDE_WIDENING = 0.1
 HARMLESS = 0.01  # the share by which a model's RMSE may pass the raw sensor's: less than a trial can resolve
 MOST_ROWS = 30_000  # more add time, and no accuracy: a large batch repeats the same air in each unit
 # Validation within a short co-location sees little of the drift and seasons that service will. So an

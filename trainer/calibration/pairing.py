@@ -41,6 +41,7 @@ class Pairs:
     likeness: float  # of the sensors and the reference, in that quantity
     notes: list[str]
     dropped: dict[str, int]
+    stuck_until: int  # the start of the last hour that was dropped for a stuck reference, or 0
     left_out: dict[str, str] = field(default_factory=dict)  # the fault of each unit that was left out
 
     def time_at(self, share: float) -> int:
@@ -137,8 +138,11 @@ def all_pairs(
 
     both = pd.DataFrame(np.c_[sensed, monitored.reindex(sensed.index - shift)]).dropna()
     alignment = Alignment(shift, correlation(*both.to_numpy().T), alignment.correlations)
+    stuck_until = int(frame.index.to_numpy()[is_stuck].max(initial=0))
     related, notes = likeness(both[0], both[1]), list(dict.fromkeys(notes))
-    return Pairs(paired, names, target, zone, basis, alignment, witness, related, notes, dict(+dropped))
+    return Pairs(
+        paired, names, target, zone, basis, alignment, witness, related, notes, dict(+dropped), stuck_until
+    )
 
 
 def named(units: Units) -> Mapping[str, Table]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from edgeaq.calibration.alignment import correlation
 from edgeaq.calibration.features import NOISE_FLOOR
@@ -32,7 +33,7 @@ def agreements(hours: pd.DataFrame, target: str) -> dict[int, Agreement]:
         if len(both) >= FEWEST_SHARED_HOURS:
             days = (both.own - both.siblings).groupby(both.day).mean()
             means[unit] = both.siblings.mean()
-            gain = clean_air_ratio(both.own.mean(), means[unit], target)
+            gain = float(clean_air_ratio(both.own.mean(), means[unit], target))
             figures[unit] = Agreement(gain, likeness(both.own, both.siblings), np.sqrt((days**2).mean()))
     usual = np.quantile([each.correlation for each in figures.values()] or [0], 0.75)
 
@@ -67,7 +68,7 @@ def is_on_odd_day(hours: pd.DataFrame, target: str) -> np.ndarray:
     return is_odd
 
 
-def clean_air_ratio(top: float, bottom: float, target: str) -> float:
+def clean_air_ratio(top: ArrayLike, bottom: ArrayLike, target: str) -> np.ndarray:
     """Return the ratio of two means of many hours, kept near 1 where both are as small as their errors."""
     error = NOISE_FLOOR[target] / 5
     return (np.maximum(top, 0) + error) / (np.maximum(bottom, 0) + error)

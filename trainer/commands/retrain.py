@@ -2,7 +2,7 @@
 
 Both are tried on recent days that neither was fitted to. Stations with a calibration file and stored
 reference hours need no settings; [[retrain.job]] tables in the config add files, batches and forecasts.
-The exit status is 1 if a job failed, and 0 if each model was replaced, kept, or is waiting for data.
+The exit status is 1 if a job failed or was held because its data looks faulty, and otherwise 0.
 """
 
 import argparse
@@ -29,6 +29,9 @@ MEMORY_PER_WORKER = 2**30  # with room for the daemon, on a small device
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_option(parser)
     parser.add_argument("--dry-run", action="store_true", help="hold the trials, but replace nothing")
+    parser.add_argument(
+        "--trust-data", action="store_true", help="learn even from weeks that contradict the deployed model"
+    )
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--workers", type=int, metavar="N", help="default: as many as cores and memory allow")
     where.add_argument("--dask", metavar="ADDRESS", help="fit on the Dask cluster at tcp://HOST:PORT")
@@ -46,12 +49,14 @@ def run(args: argparse.Namespace) -> int:
         return 0
     if args.dask:
         with _cluster(args.dask):
-            outcomes = retrain(work, -1, args.dry_run)
+            outcomes = retrain(work, -1, args.dry_run, args.trust_data)
     else:
-        outcomes = retrain(work, max(1, min(args.workers or _affordable(), len(work.jobs))), args.dry_run)
+        outcomes = retrain(
+            work, max(1, min(args.workers or _affordable(), len(work.jobs))), args.dry_run, args.trust_data
+        )
     counts = Counter(outcome.result for outcome in outcomes)
     print(_summary(outcomes).text(), ", ".join(f"{n} {result}" for result, n in counts.items()), sep="\n\n")
-    return int("failed" in counts)
+    return int("failed" in counts or "held" in counts)
 
 
 def _affordable() -> int:

@@ -14,14 +14,17 @@ from edgeaq.models.card import Card
 from edgeaq.models.model import Model
 from edgeaq.quantities import Values
 from edgeaq.readings.history import usable_means
+from edgeaq.readings.marks import UNMARKED
 from edgeaq.readings.means import Hour
 from edgeaq.storage.archive import stored_hours
+from edgeaq.storage.marks import read_marks
+from trainer.calibration.assessment import training_period
+from trainer.calibration.pairing import named
 from trainer.commands.colocation import with_basis
 from trainer.export import check_output
 from trainer.retraining.jobs import JobList, JobSection
 from trainer.tables import Table, TableOptions, read_table, read_units
-
-CALIBRATED = "calibrated_"
+from trainer.tables.table import CALIBRATED
 
 
 class TooEarly(UserError):
@@ -33,11 +36,12 @@ class JobData:
     job: JobSection
     kind: str
     deployed: bytes | None  # None before a station's first calibration
-    tables: list[Table]  # a calibration's units, or a forecast's one history
+    tables: dict[str, Table]  # by name: a calibration's units, or a forecast's one history
     companion: Table | None  # a calibration's reference, or a forecast's weather
+    is_trusted: bool = False  # if so, the deployed model has no say on the data
 
 
-def gather(job: JobSection, plan: JobList) -> JobData:
+def gather(job: JobSection, plan: JobList, trust_data: bool) -> JobData:
     check_output(job.model)
     card = Model.load(job.model, Card).card if job.model.exists() else None
     deployed = job.model.read_bytes() if card else None
@@ -47,24 +51,38 @@ def gather(job: JobSection, plan: JobList) -> JobData:
     zone = _zone(job, plan, card)
     if card and card.kind == "forecast":
         weather = read_table(_expanded(job.weather), TableOptions(zone)) if job.weather else None
-        return JobData(job, card.kind, deployed, [_history(job, plan, zone)], weather)
+        return JobData(job, card.kind, deployed, {"history": _history(job, plan, zone)}, weather)
     if not card and _is_a_forecast_path(job, plan):
         raise TooEarly("there is no model yet: make the first with `edgeaq train forecast`")
 
-    units = [_stored_unit(name, plan, zone) for name in job.stations]
+    units = {name: _stored_unit(name, plan, zone) for name in job.stations}
     if job.files:
-        units += read_units(_expanded(job.files), _options(job, zone))
+        in_files = named(read_units(_expanded(job.files), _options(job, zone)))
+        units |= {f"{name} of the files": unit for name, unit in in_files.items()}
     basis = card.basis if card and card.basis else job.arguments.basis
     is_pm25 = not deployed or Model(deployed, CalibrationCard).card.target == "pm25"
-    units = [with_basis(unit, basis if is_pm25 else None) for unit in units if len(unit.frame)]
+    units = {
+        name: with_basis(unit, basis if is_pm25 else None) for name, unit in units.items() if len(unit.frame)
+    }
     if not units:
         raise TooEarly("no hour is stored yet")
-    first = max(unit.frame.index[-1] for unit in units) - pd.Timedelta(days=plan.window_days)
-    units = [replace(unit, frame=unit.frame[first:]) for unit in units if unit.frame.index[-1] > first]
+    first = max(unit.frame.index[-1] for unit in units.values()) - pd.Timedelta(days=plan.window_days)
+    units = {
+        name: replace(unit, frame=unit.frame[first:])
+        for name, unit in units.items()
+        if unit.frame.index[-1] > first
+    }
     reference = (
         read_table(_expanded(job.reference), _options(job, zone, "reference")) if job.reference else None
     )
-    return JobData(job, "calibration", deployed, units, reference)
+    is_trusted = trust_data or (card is not None and _knows_no_present_sensor(card, job, plan))
+    return JobData(job, "calibration", deployed, units, reference, is_trusted)
+
+
+def _knows_no_present_sensor(card: Card, job: JobSection, plan: JobList) -> bool:
+    """Tell whether each of the job's stations was swapped or moved after the model's first hour."""
+    marks, first = read_marks(plan.config.state_dir), training_period(card)[0]
+    return min((marks.get(name, UNMARKED).installed() for name in job.stations), default=0) > first
 
 
 def _zone(job: JobSection, plan: JobList, card: Card | None) -> str:
@@ -103,7 +121,7 @@ def _stored_unit(name: str, plan: JobList, zone: str) -> Table:
 
 
 def _history(job: JobSection, plan: JobList, zone: str) -> Table:
-    """The files' past, carried on by the hours that the daemon's own forecasts were made from."""
+    """Return the files' past, carried on by the hours that the daemon's own forecasts were made from."""
     if len(job.stations) > 1:
         raise UserError("a forecast learns from one place: name one station")
     table = read_table(_expanded(job.files), _options(job, zone)) if job.files else Table(_frame({}))

@@ -4,21 +4,24 @@ import logging
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 from joblib import Parallel, delayed
 
 from edgeaq.errors import UserError
+from trainer.calibration.training import NothingLearned
 from trainer.report import Chapter
-from trainer.retraining.deployment import REJECTED, install, with_ending
+from trainer.retraining.deployment import REJECTED, RUN, install, with_ending
 from trainer.retraining.gathering import JobData, TooEarly, gather
 from trainer.retraining.jobs import JobList, JobSection
-from trainer.retraining.trial import Trial, challenge
+from trainer.retraining.trial import DoubtfulData, Trial, challenge
 
 log = logging.getLogger(__name__)
 
-Result = Literal["replaced", "better", "kept", "waiting", "skipped", "failed"]
+Result = Literal["replaced", "better", "kept", "held", "waiting", "skipped", "failed"]
+EXPECTED: dict[type[Exception], Result] = {TooEarly: "waiting", DoubtfulData: "held", NothingLearned: "kept"}
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,15 @@ class Outcome:
     contents: list[bytes] = field(default_factory=list)  # of a winner's files, until they are installed
 
 
-def retrain(plan: JobList, workers: int, dry_run: bool = False) -> list[Outcome]:
+def retrain(plan: JobList, workers: int, dry_run: bool = False, trust_data: bool = False) -> list[Outcome]:
     """Workers only compute. This process reads the data, a few jobs ahead of them, and writes the files."""
     outcomes = [Outcome(model, "skipped", reason) for model, reason in plan.passed_over.items()]
     jobs, running = deque(plan.jobs), dict[Path, bytes | None]()  # each with the model to beat
+    started = datetime.now(UTC).isoformat(timespec="microseconds")
 
     def gathered() -> Iterator[JobData]:
         while jobs:
-            data = _gathered(jobs.popleft(), plan)
+            data = _gathered(jobs.popleft(), plan, trust_data)
             if isinstance(data, Outcome):
                 outcomes.append(data)
             else:
@@ -47,7 +51,7 @@ def retrain(plan: JobList, workers: int, dry_run: bool = False) -> list[Outcome]
     while jobs:
         parallel = Parallel(workers, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs")
         try:
-            for outcome in parallel(map(delayed(run_trial), gathered())):
+            for outcome in parallel(delayed(run_trial)(data, started) for data in gathered()):
                 beaten = running.pop(outcome.model)
                 if outcome.result == "better" and not dry_run:
                     outcome = _installed(outcome, beaten)
@@ -61,29 +65,32 @@ def retrain(plan: JobList, workers: int, dry_run: bool = False) -> list[Outcome]
     return sorted(outcomes, key=lambda outcome: outcome.model)
 
 
-def _gathered(job: JobSection, plan: JobList) -> JobData | Outcome:
+def _gathered(job: JobSection, plan: JobList, trust_data: bool) -> JobData | Outcome:
     try:
         if (rejected := with_ending(job.model, REJECTED)).exists():
             return Outcome(job.model, "skipped", f"rolled back: delete {rejected.name} to resume")
-        return gather(job, plan)
+        return gather(job, plan, trust_data)
     except Exception as error:
         return _mishap(job.model, error)
 
 
-def run_trial(data: JobData) -> Outcome:
+def run_trial(data: JobData, started: str) -> Outcome:
+    """Try a challenger in the run that `started` then. A winner's outcome holds its files."""
     model = data.job.model
     try:
         result = challenge(data)
         trial = result.trial
         tally = f"better on {trial.days_won} of {trial.days} days"
         reason = tally if data.deployed else f"a first model, against the raw sensor; {tally}"
+        reason += "".join(f"; without {name}, which {fault}" for name, fault in result.left_out.items())
         if not trial.is_won:
             return Outcome(model, "kept", reason, trial)
         story = (
             f"The retraining job tried this model on {trial.days} further days. Its {trial.measure} was "
             f"{trial.challenger:.3g}, against {trial.deployed:.3g} for what it replaced ({reason})."
         )
-        report = replace(result.report, sections=[*result.report.sections, Chapter("Retraining", [story])])
+        chapters = [*result.report.sections, Chapter("Retraining", [story])]
+        report = replace(result.report, sections=chapters, figures={**result.report.figures, RUN: started})
         contents = [report.html().encode(), report.json().encode(), result.content]
     except Exception as error:
         return _mishap(model, error)
@@ -99,6 +106,5 @@ def _installed(outcome: Outcome, beaten: bytes | None) -> Outcome:
 
 
 def _mishap(model: Path, error: Exception) -> Outcome:
-    if isinstance(error, TooEarly):
-        return Outcome(model, "waiting", str(error))
-    return Outcome(model, "failed", str(error) if isinstance(error, UserError | OSError) else repr(error))
+    result = EXPECTED.get(type(error), "failed")
+    return Outcome(model, result, str(error) if isinstance(error, UserError | OSError) else repr(error))

@@ -1,24 +1,26 @@
 """Fits a challenger to the data before a trial, and sets it against the deployed model on the trial."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 from scipy.stats import sem
 
+from edgeaq.calibration.alignment import correlation
 from edgeaq.calibration.methods import CalibrationCard, Trained
 from edgeaq.errors import UserError
 from edgeaq.forecast import ISSUE_HOUR, ForecastModel
 from edgeaq.forecast.days import MIDNIGHT
-from edgeaq.models.card import Card
 from edgeaq.models.model import Model
 from edgeaq.readings.history import KEPT_HOURS
 from edgeaq.times import DAY, HOUR, local_date, local_time, parse_zone
+from trainer.calibration.assessment import training_period
 from trainer.calibration.methods import CANDIDATES, METHODS
-from trainer.calibration.pairing import FEWEST_HOURS, pair_hours
-from trainer.calibration.training import train_calibration
+from trainer.calibration.pairing import FEWEST_HOURS, Pairs, all_pairs
+from trainer.calibration.scoring import estimates
+from trainer.calibration.training import train_on_pairs
 from trainer.forecast.methods import METHODS as FORECAST_METHODS
 from trainer.forecast.study import LEAST_DAYS, Study, prepare
 from trainer.forecast.training import train_forecast
@@ -27,14 +29,20 @@ from trainer.offline.forecasting import replay
 from trainer.offline.history import Hours, kept_hours
 from trainer.report import Report
 from trainer.retraining.gathering import JobData, TooEarly
+from trainer.retraining.screening import is_doubtful
 from trainer.tables import Table
 
 CALIBRATION_TRIAL_DAYS = 7
 FEWEST_TRIAL_HOURS = 48
 FORECAST_TRIAL_DAYS = 90  # a day gives one outcome, not 24
 FEWEST_TRIAL_DAYS = 30
+MOST_DOUBTED = 0.5  # of the newest hours: beyond it, the fault is no longer that of a few units or days
 MARGIN = 0.05  # the share by which a challenger's error must be lower
 STANDARD_ERRORS = 1.3  # of the mean daily gain. A gain that comes of one day alone reaches 1
+
+
+class DoubtfulData(UserError):
+    """The newest data looks faulty, and someone must look at it before a model is fitted to it."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +73,7 @@ class Challenge:
     trial: Trial
     content: bytes  # the very file that stood the trial
     report: Report
+    left_out: dict[str, str] = field(default_factory=dict)  # the fault of each unit that was left out
 
 
 def challenge(data: JobData) -> Challenge:
@@ -80,36 +89,53 @@ def _challenge_calibration(data: JobData) -> Challenge:
         method = None  # validation chose it, and may choose again
 
     _require_hours(_referenced_hours(data, target), FEWEST_HOURS + FEWEST_TRIAL_HOURS, "beside a reference")
-    pairs = pair_hours(data.tables, data.companion, target)
+    span = (data.job.trial_days or CALIBRATION_TRIAL_DAYS) * DAY
+    pairs = _trusted_pairs(data, target, deployed, span)
     starts = pairs.frame.index.unique()
     _require_hours(len(starts), FEWEST_HOURS + FEWEST_TRIAL_HOURS, "beside a reference")
-    span = (data.job.trial_days or CALIBRATION_TRIAL_DAYS) * DAY
     # A short record is not all spent on the trial.
     cut = max(starts[-1] + HOUR - span, starts[max(FEWEST_HOURS, len(starts) * 2 // 3)])
-    cut = max(cut, _seen_until(deployed.card) if deployed else 0)
-    later = pairs.frame[pairs.frame.index >= cut]
+    cut = max(cut, training_period(deployed.card)[1] if deployed else 0)
+    earlier, later = pairs.frame[pairs.frame.index < cut], pairs.frame[pairs.frame.index >= cut]
     _require_hours(later.index.nunique(), FEWEST_TRIAL_HOURS, "that the deployed model has not seen")
 
-    training = train_calibration(
-        [_before(unit, cut) for unit in data.tables if unit.frame.index[0].timestamp() < cut],
-        data.companion,
-        target=target,
-        method=method,
-        seed=deployed.card.seed if deployed else 0,
-        shift_hours=pairs.alignment.shift // HOUR,
-    )
-    old = _estimates(deployed, later) if deployed else later[target].to_numpy()
-    new = _estimates(Trained(Model(training.content, CalibrationCard)), later)
+    training = train_on_pairs(replace(pairs, frame=earlier), method, deployed.card.seed if deployed else 0)
+    old = estimates(deployed, later)[:, 0] if deployed else later[target].to_numpy()
+    new = estimates(training.calibration, later)[:, 0]
     truth = later["reference"].to_numpy()
     gains = pd.Series((old - truth) ** 2 - (new - truth) ** 2).groupby((later.index - cut) // DAY).sum()
     trial = Trial("RMSE", rmse(truth, old), rmse(truth, new), gains.tolist())
-    return Challenge(trial, training.content, training.report)
+    return Challenge(trial, training.content, training.report, pairs.left_out)
+
+
+def _trusted_pairs(data: JobData, target: str, deployed: Trained | None, span: int) -> Pairs:
+    """Return the job's pairs, less those that the other units or the deployed model contradict.
+
+    Raise DoubtfulData if that leaves too little of the newest `span` seconds.
+    """
+    pairs = all_pairs(data.tables, data.companion, target).without_odd_units()
+    if pairs.stuck_until > pairs.frame.index[-1] + span // 2:
+        raise DoubtfulData("the reference is stuck at one value: check the monitor")
+    if deployed and not data.is_trusted:
+        is_recent = pairs.frame.index > pairs.frame.index[-1] - span
+        modelled, hours = estimates(deployed, pairs.frame)[:, 0], pairs.frame
+        doubtful = is_doubtful(hours, modelled, target)
+        if doubtful[is_recent].mean() > MOST_DOUBTED:
+            observed, expected = hours.reference.to_numpy()[is_recent], modelled[is_recent]
+            raise DoubtfulData(
+                f"in the newest days the reference reads {observed.mean():.3g} and the model "
+                f"{expected.mean():.3g}, with r = {correlation(observed, expected):.2f}: check the monitor "
+                "and the sensor, and if both are sound, run again with --trust-data"
+            )
+        pairs = pairs.without(doubtful, "hours in stretches that contradicted the deployed model")
+    pairs.require_fit()
+    return pairs
 
 
 def _referenced_hours(data: JobData, target: str) -> int:
-    """At most so many: it tells a young station from files that do not belong together."""
+    """Return an upper bound on the paired hours. It tells a young station from files that do not belong together."""
     name, counts = f"reference_{target}", []
-    for unit in data.tables:
+    for unit in data.tables.values():
         referenced = unit.frame if data.companion else unit.frame.filter([name]).dropna(how="all")
         counts.append(referenced.index.floor("h").nunique())
     if data.job.files and not data.companion and not any(counts):
@@ -117,13 +143,8 @@ def _referenced_hours(data: JobData, target: str) -> int:
     return max(counts)
 
 
-def _estimates(model: Trained, hours: pd.DataFrame) -> np.ndarray:
-    rows = hours[[column.name for column in model.card.inputs]].to_numpy().tolist()
-    return np.array([estimate.value for estimate in model.estimate(rows)])
-
-
 def _challenge_forecast(data: JobData) -> Challenge:
-    deployed, (history,) = ForecastModel(data.deployed or b""), data.tables
+    deployed, (history,) = ForecastModel(data.deployed or b""), data.tables.values()
     card, zone = deployed.card, parse_zone(deployed.card.timezone)
     method = data.job.method or card.method
     _check_method(method, FORECAST_METHODS)
@@ -132,7 +153,9 @@ def _challenge_forecast(data: JobData) -> Challenge:
     if days < LEAST_DAYS + 2 * FEWEST_TRIAL_DAYS:
         raise TooEarly(f"{days} days of history; it takes {LEAST_DAYS + 2 * FEWEST_TRIAL_DAYS}")
     span = timedelta(min(data.job.trial_days or FORECAST_TRIAL_DAYS, days // 3))
-    first_day = max(local_date(hours.end - HOUR, zone) - span, local_date(_seen_until(card) + DAY - 1, zone))
+    first_day = max(
+        local_date(hours.end - HOUR, zone) - span, local_date(training_period(card)[1] + DAY - 1, zone)
+    )
     cut = local_time(first_day, zone)
 
     def study_of(table: Table) -> Study:
@@ -172,10 +195,6 @@ def _forecast_errors(
             if when >= first_day and levels.get(when, np.nan) >= 1:
                 rows.append((when, day["lead"], rps([levels[when] - 1], np.array([day["probabilities"]]))))
     return pd.DataFrame(rows, columns=["date", "lead", "error"]).set_index(["date", "lead"])["error"]
-
-
-def _seen_until(card: Card) -> int:
-    return int(datetime.fromisoformat(card.period[1]).timestamp())
 
 
 def _before(table: Table, cut: int) -> Table:
