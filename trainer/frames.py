@@ -56,6 +56,7 @@ def train(
     basis: Basis | None = None,
 ) -> Training:
     """Fit a calibration, as `edgeaq train calibration` does. `save` on the result writes the model file."""
+    _require(frame, target, REFERENCE + target)
     units = {name: table for name, _, table in _stations(frame, timezone, basis)}
     return train_calibration(units, target=target, method=method, seed=seed)
 
@@ -72,6 +73,7 @@ def apply(
     `model` is a result of `train`, the path of a model file, or "epa".
     """
     calibration = _loaded(model)
+    _require(frame, calibration.target)
     parts = [
         calibrate_table(calibration, table).set_axis(rows)
         for _, rows, table in _stations(frame, timezone, basis, calibration)
@@ -88,12 +90,19 @@ def score(
 ) -> Assessment:
     """Score a model on the hours that it has not seen, as `edgeaq score` does."""
     calibration = _loaded(model)
+    _require(frame, calibration.target, REFERENCE + calibration.target)
     units = {name: table for name, _, table in _stations(frame, timezone, basis, calibration)}
     return assess(calibration, units)
 
 
 def _loaded(model: Training | str | Path) -> Trained | Epa:
     return model.calibration if isinstance(model, Training) else load_calibration(model)
+
+
+def _require(frame: pd.DataFrame, *names: str) -> None:
+    for name in names:
+        if name not in frame:
+            raise UserError(f"the frame has no column {name}: it has {', '.join(map(str, frame.columns))}")
 
 
 def _stations(

@@ -34,7 +34,7 @@ def test_a_beaten_model_is_replaced_once_by_one_that_has_not_seen_the_trial(retr
 
 def test_a_model_that_still_fits_is_kept(retrain, roof, old_model):
     save(colocation(drift=1), roof.with_suffix(".csv"))
-    status, summary = retrain(job())
+    status, summary = retrain(job(more='method = "mlr"'))
     assert (status, summary.splitlines()[-1], roof.read_bytes()) == (0, "1 kept", old_model)
 
 

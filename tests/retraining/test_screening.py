@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from edgeaq.readings.marks import Mark
-from edgeaq.storage.marks import write_marks
+from edgeaq.storage.marks import StoredMark, editing_marks
 from edgeaq.times import DAY, HOUR
 from tests.retraining.conftest import colocation, job, save, store
 from trainer.retraining.screening import is_doubtful
@@ -59,7 +58,10 @@ def test_a_swapped_sensor_is_not_judged_by_the_model_of_the_old_one(retrain, tmp
     (tmp_path / "roof.onnx").write_bytes(old_model)
     assert retrain(source='calibration = "{station}.onnx"')[1].endswith("1 held\n")
     swapped = int(hours.index[FAULT_FROM].timestamp())
-    write_marks(tmp_path / "state", [Mark("roof", "swap", swapped, swapped)])
+    with editing_marks(tmp_path / "state") as marks:
+        marks.append(
+            StoredMark(station="roof", kind="swap", start=swapped, end=swapped, reason="", recorded=swapped)
+        )
     assert retrain(source='calibration = "{station}.onnx"')[1].endswith("1 replaced\n")
 
 

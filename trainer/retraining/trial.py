@@ -133,7 +133,7 @@ def _trusted_pairs(data: JobData, target: str, deployed: Trained | None, span: i
 
 
 def _referenced_hours(data: JobData, target: str) -> int:
-    """Return an upper bound on the paired hours. It tells a young station from files that do not belong together."""
+    """Return a bound on the paired hours, which tells a young station from files that do not match."""
     name, counts = f"reference_{target}", []
     for unit in data.tables.values():
         referenced = unit.frame if data.companion else unit.frame.filter([name]).dropna(how="all")
