@@ -81,6 +81,7 @@ def retrain(tmp_path, capsys):
     def retrain(tables="", *words, source=""):
         config = write_config(tmp_path, "mqtt://127.0.0.1:1", source=source, tables=tables)
         status = main(["retrain", "--config", str(config), *(words or ["--workers", "1"])])
-        return status, "".join(capsys.readouterr())
+        summary, messages = capsys.readouterr()
+        return status, summary or messages  # on a busy machine the messages hold progress bars
 
     return retrain
