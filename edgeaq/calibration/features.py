@@ -5,7 +5,6 @@ The past is made of the means of closed hours, so it is the same at any cadence 
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import repeat
 from math import cos, exp, log, nan, pi, sin
 from zoneinfo import ZoneInfo
 
@@ -38,11 +37,12 @@ FEATURES = (*MEASURED, *DERIVED)
 REMEMBERED = (*POLLUTANTS, "humidity", "temperature")
 MEMORY_HOURS = (0.5, 3.0, 24.0)  # time constants; the first gives nearly all the weight to the last hour
 FORGET_AFTER = 6 * HOUR
-DEEPEST_FALL = 3  # times a reading's size, so that one hour of fireworks does not haunt the next day
+DEEPEST_FALL = 3  # times a reading's size, so that one hour of fireworks does not skew the next day
 DEW_POINT_SLOPE = 14  # °C for a factor of e in relative humidity, by the Magnus formula at about 10 °C
 
 # About the noise in clean air. Added before a logarithm or a division, it keeps that noise small.
 NOISE_FLOOR = dict.fromkeys(POLLUTANTS, 5.0) | {"co": 0.1}
+_MISSING = (nan,) * len(MEASURED)
 
 
 @dataclass(slots=True)
@@ -54,7 +54,7 @@ class Recent:
     seen: dict[str, tuple[int, int]] = field(default_factory=dict)  # the latest hour's start, and a count
 
     def advance(self, closed: Hour | None, start: int, zone: ZoneInfo) -> None:
-        """Take in the hour that has just closed, and stand at the one that opens at `start`."""
+        """Take in the hour that has just closed, and move on to the one that opens at `start`."""
         for name in REMEMBERED:
             if closed and name in closed.raw:
                 self._remember(name, closed.start, closed.raw[name])
@@ -75,23 +75,40 @@ class Recent:
 
 
 def feature_row(target: str, inputs: Values, recent: Recent) -> list[float]:
-    """A value for each of FEATURES, or NaN where an input is missing. With no past, nothing has changed."""
-    row = [*map(inputs.get, MEASURED, repeat(nan))]
+    """Return a value for each of FEATURES, or NaN where an input is missing.
+
+    With x the target's raw value, m one of its three fading means, f its NOISE_FLOOR, RH the humidity in %
+    and T the temperature in °C, the derived features are:
+
+        level                   ln(|x| + f)
+        change_*                x - m, but no less than -DEEPEST_FALL (|x| + f)
+        relative_change_*       (x - m) / (|x| + |m| + 2 f)
+        wet                     x (RH - 50) / 100
+        growth, growth_3h       `growth` of RH, and of its mean over 3 hours
+        humidity_change_3h      RH less that mean
+        temperature_change_24h  T less its mean over 24 hours
+        dew_point_change_24h    that, plus DEW_POINT_SLOPE ln((RH + 1) / (RH's mean over 24 hours + 1))
+
+    Then come `coarseness` and the clock. With no past, each mean is the present value.
+    """
+    # This runs for every reading, so it makes as few calls as it can.
+    row = [*map(inputs.get, MEASURED, _MISSING)]
     pm25, pm10, _, _, _, _, temperature, humidity, _, _, _ = row
     raw, means, floor = inputs[target], recent.means, NOISE_FLOOR[target]
     hour, hours, day = means.get(target) or (raw, raw, raw)
-    _, humidity_3h, humidity_24h = means.get("humidity", (humidity,) * 3) if humidity >= 0 else (nan,) * 3
+    _, humidity_3h, humidity_24h = means.get("humidity") or (humidity,) * 3 if humidity >= 0 else (nan,) * 3
     warming = temperature - (means["temperature"][2] if "temperature" in means else temperature)
     size = abs(raw) + floor
-    deepest = -DEEPEST_FALL * size
+    deepest, change_1h, change_3h, change_24h = -DEEPEST_FALL * size, raw - hour, raw - hours, raw - day
+    sine, cosine = recent.clock
     row += (
         log(size),
-        max(raw - hour, deepest),
-        max(raw - hours, deepest),
-        max(raw - day, deepest),
-        (raw - hour) / (size + abs(hour) + floor),
-        (raw - hours) / (size + abs(hours) + floor),
-        (raw - day) / (size + abs(day) + floor),
+        deepest if change_1h < deepest else change_1h,
+        deepest if change_3h < deepest else change_3h,
+        deepest if change_24h < deepest else change_24h,
+        change_1h / (size + abs(hour) + floor),
+        change_3h / (size + abs(hours) + floor),
+        change_24h / (size + abs(day) + floor),
         raw * (humidity - 50) / 100,
         growth(humidity),
         growth(humidity_3h),
@@ -99,22 +116,31 @@ def feature_row(target: str, inputs: Values, recent: Recent) -> list[float]:
         warming,
         warming + DEW_POINT_SLOPE * log((humidity + 1) / (humidity_24h + 1)),
         coarseness(pm25, pm10),
-        *recent.clock,
+        sine,
+        cosine,
     )
     return row
 
 
 def growth(humidity: float) -> float:
-    """The shape of a particle's uptake of water (kappa-Köhler), with its pole moved beyond 100%."""
+    """Return RH / (110 - RH), for a relative humidity RH in %.
+
+    By kappa-Köhler theory (Petters and Kreidenweis, 2007), the water that a particle takes up goes as
+    RH / (100 - RH). The pole is moved to 110%, because cheap sensors do report 100%.
+    """
     return humidity / (110 - humidity)
 
 
 def coarseness(pm25: float, pm10: float) -> float:
-    """Near 0 in smoke and higher in dust, whose mass an optical sensor underrates."""
+    """Return (PM10 - PM2.5) / (|PM10| + |PM2.5| + 10), for concentrations in µg/m³.
+
+    It is near 0 in smoke and higher in dust, whose mass an optical sensor underrates.
+    """
     return (pm10 - pm25) / (abs(pm10) + abs(pm25) + 2 * NOISE_FLOOR["pm25"])
 
 
 def unit_of(feature: str, target: str) -> str:
+    """Return a feature's unit, which is "1" for a pure number."""
     if feature == "wet" or feature.startswith("change"):
         return QUANTITIES[target].unit
     quantity = QUANTITIES.get(feature.replace("dew_point", "temperature").partition("_change")[0])

@@ -149,7 +149,7 @@ def test_following_undoes_drift_using_only_hours_that_were_published(model):
     assert rmse(drifted.reference_pm25, followed.pm25) < 0.35 * rmse(drifted.reference_pm25, alone.pm25)
     assert followed["flags"].str.contains("following").tolist()[:3] == [False, False, True]
     blinkered = served(model, drifted.iloc[:100], reference=table(monitor.iloc[:98]))
-    pd.testing.assert_frame_equal(blinkered, followed.iloc[:100], atol=0.011)  # float32 varies with the batch
+    assert blinkered.to_numpy().tolist() == followed.iloc[:100].to_numpy().tolist()
 
 
 def test_sensor_targets_accept_either_the_absolute_or_the_relative_error():

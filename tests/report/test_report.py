@@ -54,7 +54,7 @@ def test_text_stays_text_on_the_page():
     blocks = [AWKWARD, [AWKWARD], Grid(AWKWARD, [AWKWARD], [[AWKWARD]], note=AWKWARD)]
     page = Report(AWKWARD, AWKWARD, [Chapter(AWKWARD, blocks)], headlines={AWKWARD: AWKWARD}).html()
     assert "<script" not in page
-    assert page.count("&lt;script&gt;") == page.count("{{ 7 * 7 }}") == 13
+    assert page.count("&lt;script&gt;") == page.count("{{ 7 * 7 }}") == 14
 
 
 @pytest.mark.parametrize(
@@ -70,6 +70,13 @@ def test_text_stays_text_on_the_page():
 )
 def test_a_chart_copes_with_gaps_and_shows_its_labels_as_they_are(chart):
     assert AWKWARD in ElementTree.fromstring(svg_of(chart)).itertext()
+
+
+def test_scatter_plots_with_one_span_have_the_same_axes():
+    plots = [Scatter("", [1, 20], {"raw": values}, (0, 90)) for values in ([2, 90], [1, 19])]
+    first, second = (ElementTree.fromstring(svg_of(plot)).itertext() for plot in plots)
+    ticks = [text for text in first if text.isdecimal()]
+    assert ticks == [text for text in second if text.isdecimal()] == ["0", "20", "40", "60", "80"] * 2
 
 
 def test_years_of_hours_make_a_small_chart_that_says_it_is_averaged():

@@ -75,9 +75,13 @@ def clean_air_ratio(top: ArrayLike, bottom: ArrayLike, target: str) -> np.ndarra
 
 
 def likeness(one: pd.Series, other: pd.Series) -> float:
-    """Return the better of the correlations of values and of ranks, which a few wild hours do not lower."""
+    """Return the correlation of two series, or that of their ranks if a few wild hours have lowered it.
+
+    The ranks' is squared, since even a broken sensor can rank the hours a little like a sound one.
+    """
     both = pd.DataFrame(np.c_[one, other]).dropna()
-    return max(correlation(*table.to_numpy().T) for table in (both, both.rank()))
+    by_value, by_rank = (correlation(*table.to_numpy().T) for table in (both, both.rank()))
+    return max(by_value, by_rank * abs(by_rank))
 
 
 def _beside_siblings(hours: pd.DataFrame, target: str) -> pd.DataFrame:

@@ -63,18 +63,21 @@ class Chart(ABC):
         """What the JSON holds of it. Charts of single hours or days add nothing."""
         return {}
 
-    def image(self) -> str:
-        """The chart as an SVG in a data URL."""
+    def image(self, is_narrow: bool = False) -> str:
+        """Return the chart as an SVG in a data URL. A narrow one keeps its text readable on a phone."""
+        is_wide = self.is_wide and not is_narrow
         # Imported here, since matplotlib is slow to load and many users of a report never draw it.
         from matplotlib import style
         from matplotlib.figure import Figure
 
         with style.context(["default", STYLE]):
-            figure = Figure(figsize=(9.4, 3.1) if self.is_wide else (4.5, 3.4), layout="constrained")
+            figure = Figure(figsize=(9.4, 3.1) if is_wide else (4.2, 3.3), layout="constrained")
             axes = figure.add_subplot(xlabel=self.x_label, ylabel=self.y_label)
             self.draw(axes)
             if (count := len(axes.get_legend_handles_labels()[1])) > 1:
-                figure.legend(loc="outside upper left", ncols=min(count, 6 if self.is_wide else 3))
+                figure.legend(
+                    loc="outside upper left", ncols=min(count, 6 if is_wide else 2 if count == 4 else 3)
+                )
             svg = io.BytesIO()
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw it
