@@ -1,7 +1,7 @@
-"""Fetch the weather outlook from Open-Meteo, and publish it for the daemon's forecasts.
+"""Fetch the weather outlook and CAMS's PM2.5 forecast from Open-Meteo, and publish them for the daemon.
 
-The place is [outlook] latitude and longitude in the config, and is all that Open-Meteo is told. A timer runs
-this every hour, so the daemon itself makes no web request.
+The place is the latitude and longitude under [outlook] in the config, or else those at its top. Open-Meteo is
+told only that, rounded to about a kilometre. A timer runs this every hour: the daemon makes no web request.
 
 With --history, write the place's past weather as CSV instead, for `edgeaq train forecast --weather`.
 """
@@ -13,22 +13,17 @@ import sys
 import time
 from argparse import ArgumentParser, Namespace
 from datetime import date, timedelta
-from http.client import HTTPException
-from urllib.error import HTTPError
-from urllib.parse import urlencode, urlsplit
-from urllib.request import Request, urlopen
 
-from edgeaq import __version__
 from edgeaq.commands.options import add_config_option
 from edgeaq.config.file import load_config
+from edgeaq.config.sections import Config, OutlookSettings
 from edgeaq.errors import UserError
 from edgeaq.mqtt.session import Session
+from edgeaq.places import Place
 from edgeaq.providers import open_meteo
-from edgeaq.quantities import WEATHER, Values
+from edgeaq.quantities import WEATHER
 from edgeaq.times import iso, local_date, parse_zone
 
-TIMEOUT = 60  # seconds
-MAX_BYTES = 64_000_000
 HISTORY_DAYS = 5 * 365
 
 log = logging.getLogger(__name__)
@@ -40,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--longitude", type=float)
     parser.add_argument("--topic", help="the outlook_topic of stations in that other place")
     parser.add_argument("--url", help="another Open-Meteo endpoint: your own, or a paid one with its apikey")
+    parser.add_argument("--cams-url", help="likewise for air quality; with --url alone, CAMS is not fetched")
     parser.add_argument("--print", action="store_true", help="show the outlook, and publish nothing")
     parser.add_argument("--history", action="store_true", help="needs no config if the place is given")
     parser.add_argument("--since", type=date.fromisoformat, metavar="DATE", help="default: five years before")
@@ -56,8 +52,11 @@ def run(args: Namespace) -> None:
     topic = args.topic or config.outlook_topic
     if topic not in config.outlook_topics:
         raise UserError(f"no source or station in {args.config} has the outlook_topic {topic}")
-    hours = _fetch(args.url or open_meteo.FORECAST_URL, open_meteo.query(*_place(args)))
-    message = open_meteo.outlook_message(hours, time.time(), parse_zone(config.timezone))
+    place = _place(args)
+    weather = open_meteo.fetch_weather(args.url or open_meteo.FORECAST_URL, place)
+    message = open_meteo.outlook_message(
+        weather, _cams(args, place), time.time(), parse_zone(config.timezone)
+    )
     if args.print:
         print(json.dumps(message, indent=1))
         return
@@ -72,7 +71,7 @@ def _write_history(args: Namespace) -> None:
     since = args.since or date.fromordinal(max(1, until.toordinal() - HISTORY_DAYS))
     if since > until:
         raise UserError(f"--since {since} is after {until}")
-    hours = _fetch(args.url or open_meteo.ARCHIVE_URL, open_meteo.query(*_place(args), (since, until)))
+    hours = open_meteo.fetch_weather(args.url or open_meteo.ARCHIVE_URL, _place(args), (since, until))
     writer = csv.DictWriter(sys.stdout, ["time", *WEATHER], lineterminator="\n")
     writer.writeheader()
     for start, means in hours.items():
@@ -80,42 +79,28 @@ def _write_history(args: Namespace) -> None:
     log.info("%d hours from %s to %s. %s", len(hours), since, until, open_meteo.SOURCE)
 
 
-def _place(args: Namespace) -> tuple[float, float]:
-    place = load_config(args.config).outlook if args.latitude is args.longitude is None else args
-    if place.latitude is None or place.longitude is None:
+def _place(args: Namespace) -> Place:
+    """Return the place of the options, or else of [outlook], or else of the config's top level."""
+    given: Namespace | OutlookSettings | Config = args
+    if args.latitude is args.longitude is None:
+        config = load_config(args.config)
+        given = config if config.outlook.latitude is config.outlook.longitude is None else config.outlook
+    if given.latitude is None or given.longitude is None:
         raise UserError(
-            "the place is not known: set latitude and longitude under [outlook] in the config, "
+            "the place is not known: set latitude and longitude at the top of the config or under [outlook], "
             "or give both --latitude and --longitude"
         )
-    if not (abs(place.latitude) <= 90 and abs(place.longitude) <= 180):
+    if not (abs(given.latitude) <= 90 and abs(given.longitude) <= 180):
         raise UserError("a latitude lies from -90 to 90, and a longitude from -180 to 180")
-    return place.latitude, place.longitude
+    return Place(given.latitude, given.longitude)
 
 
-def _fetch(url: str, query: dict[str, object]) -> dict[int, Values]:
-    """Messages name only the host, since the rest of a URL may hold a key."""
-    if not url.startswith(("http://", "https://")) or "@" in url or not url.isascii() or " " in url:
-        raise UserError(f"--url must look like {open_meteo.FORECAST_URL}")
-    host = url.split("/")[2].partition("?")[0]
+def _cams(args: Namespace, place: Place) -> open_meteo.Hours:
+    """Return CAMS's hours, or none if they cannot be had: the weather is worth publishing without them."""
+    if args.url and not args.cams_url:  # whoever chose another endpoint has not asked for the public one
+        return {}
     try:
-        address = f"{url}{'&' if urlsplit(url).query else '?'}{urlencode(query, safe=',')}"
-        with urlopen(
-            Request(address, headers={"User-Agent": f"edgeaq/{__version__}"}), timeout=TIMEOUT
-        ) as reply:
-            answer = reply.read(MAX_BYTES + 1)
-    except HTTPError as error:
-        raise UserError(f"{host} refused the request ({error.code}): {_reason(error)}") from None
-    except (OSError, HTTPException, ValueError) as error:
-        raise UserError(f"cannot fetch the weather from {host}: {getattr(error, 'reason', error)}") from None
-    if len(answer) > MAX_BYTES:
-        raise UserError(f"the answer from {host} is larger than {MAX_BYTES // 1_000_000} MB")
-    if not (hours := open_meteo.hourly_means(answer)):
-        raise UserError(f"{host} has no weather for that place and time")
-    return hours
-
-
-def _reason(error: HTTPError) -> str:
-    try:
-        return repr(json.loads(error.read(2000))["reason"])
-    except (OSError, HTTPException, ValueError, KeyError, TypeError):
-        return error.reason
+        return open_meteo.fetch_cams(args.cams_url or open_meteo.CAMS_URL, place)
+    except UserError as error:
+        log.warning("the outlook has no PM2.5 forecast from CAMS: %s", error)
+        return {}

@@ -35,7 +35,7 @@ SPANS = {
     "24h_ago": (27, 24),
     "day_before": (48, 24),
 }
-_TERMS = (*SPANS, "outlook_recent", *(f"day{lead}" for lead in LEADS), "nothing")
+_TERMS = (*SPANS, "outlook_recent", *(f"day{lead}" for lead in (0, *LEADS)), "nothing")
 # Amounts vary by factors, so they are read as log(amount + offset).
 _OFFSETS = dict.fromkeys(POLLUTANTS, OFFSET) | {"co": 0.1, "wind_speed": 0.5, "precipitation": 0.03}
 
@@ -126,12 +126,12 @@ def feature_rows(
     """A row by NAMES for each issue. A feature is NaN if its quantity has been missing for a day.
 
     `hours` is by COLUMNS, and each issue reads only the rows before its entry in `ends`.
-    `outlook` holds, for each issue, the table of `Outlook.after`.
+    `outlook` holds, for each issue, the table of `Outlook.around`.
     """
     terms = np.full((len(ends), len(_TERMS), len(SERIES)), np.nan)
     terms[:, : len(SPANS), :-1] = _station_means(hours, ends)
     terms[:, len(SPANS) : -1, _WEATHER] = outlook
-    terms[..., -1] = _dew_point(terms[..., _TEMPERATURE], terms[..., _HUMIDITY])
+    terms[..., -1] = dew_point(terms[..., _TEMPERATURE], terms[..., _HUMIDITY])
     terms[..., _LOGGED] = np.log(np.maximum(terms[..., _LOGGED], 0) + list(_OFFSETS.values()))
     terms[:, -1] = 0
     # A provider's wind is not the station's, nor is its pressure: the last days show by how much.
@@ -168,7 +168,7 @@ def _station_means(hours: NDArray[np.float64], ends: NDArray[np.int64]) -> NDArr
     return np.where(np.isnan(means) | np.isnan(day), day, means)
 
 
-def _dew_point(temperature: NDArray[np.float64], humidity: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The Magnus formula, with Sonntag's constants."""
+def dew_point(temperature: NDArray[np.float64], humidity: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the dew point in °C, from °C and %: the Magnus formula with the constants of Sonntag (1990)."""
     gamma = np.log(np.maximum(humidity, 1) / 100) + 17.62 * temperature / (243.12 + temperature)
     return 243.12 * gamma / (17.62 - gamma)

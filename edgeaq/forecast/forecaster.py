@@ -1,26 +1,41 @@
-"""When a station's forecast is issued, made up and withdrawn."""
+"""When a station's forecasts are issued, made up and withdrawn, and by which model."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
+from math import nan
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeaq.forecast import baseline
-from edgeaq.forecast.days import MIDNIGHT, day_index, day_length, issue_time, persistence_level
-from edgeaq.forecast.events import DailyForecast, DayAhead, Forecast
+from edgeaq.forecast.auto.arrays import HOURS
+from edgeaq.forecast.auto.inputs import can_issue, day_inputs, hour_inputs
+from edgeaq.forecast.auto.learner import Corrected, Learner, drafts
+from edgeaq.forecast.auto.model import distribution, run, shipped
+from edgeaq.forecast.days import MIDNIGHT, daily_values, day_index, day_length, issue_time, persistence_level
+from edgeaq.forecast.events import DailyForecast, DayAhead, Forecast, HourlyForecast
 from edgeaq.forecast.model import ForecastModel, lacking
-from edgeaq.forecast.outlook import NO_OUTLOOK, Outlook, OutlookUse
-from edgeaq.forecast.prediction import POLLUTED_LEVEL, Grade, Prediction
+from edgeaq.forecast.outlook import LEADS, NO_OUTLOOK, Outlook, OutlookUse
+from edgeaq.forecast.prediction import (
+    POLLUTED_LEVEL,
+    Grade,
+    LogNormal,
+    Prediction,
+    figures,
+    logged,
+    pm25_prediction,
+)
 from edgeaq.forecast.record import Record
 from edgeaq.readings.history import KEPT_HOURS, History
 from edgeaq.scales import Scale
-from edgeaq.times import DAY, HOUR, hour_start, local_date
+from edgeaq.times import DAY, HOUR, hour_start, local_date, local_time
 
 ISSUE_HOUR = 20
-HOURS_NEEDED = 6  # of PM2.5, before a new station's model has anything to go by
+HOURS_NEEDED = 6  # of PM2.5, before a new station's trained model has anything to go by
+MOST_SILENCE = 6  # hours without PM2.5, after which the hourly forecast is withdrawn
+MOST_STEP_BACK = 2 * DAY  # A time that is further behind the last issue comes of a clock that was put right.
 ONE_DAY = timedelta(1)
 
 
@@ -30,18 +45,23 @@ class ForecastState:
     next_try: int = 0
     outlook: Outlook | None = None
     record: Record = field(default_factory=Record)
+    learner: Learner = field(default_factory=Learner)
+    has_hourly: bool = False  # whether there is an hourly forecast to withdraw
 
 
 class Issue(NamedTuple):
     time: int
     predictions: list[Prediction]
-    model: str = baseline.NAME
-    outlook: OutlookUse = "unsupported"
-    note: str | None = None
+    model: str
+    outlook: OutlookUse
+    note: str | None
 
 
 class Forecaster:
-    """One station's forecast. A model issues at the hour that it was made for."""
+    """One station's forecasts. The shipped model gives the hours, and without a trained `model` the days.
+
+    A trained model issues at the hour that it was made for.
+    """
 
     def __init__(
         self, model: ForecastModel | None, scale: Scale, zone: ZoneInfo, issue_hour: int = ISSUE_HOUR
@@ -51,6 +71,7 @@ class Forecaster:
         self.zone = zone
         self.issue_hour = issue_hour
         self.state = ForecastState()
+        self._next_hour = 0
 
     def take_outlook(self, outlook: Outlook) -> None:
         self.state.outlook = outlook
@@ -62,8 +83,7 @@ class Forecaster:
 
     def issue(self, now: float, history: History) -> list[Forecast]:
         """Return the forecasts that have become due by `now`, which is the time by the station's readings."""
-        daily = self._daily(now, history)
-        return [daily] if daily else []
+        return [each for each in (self.daily(now, history), self.hourly(now, history)) if each]
 
     def current(self) -> Any:  # goes once Station calls `published`
         from edgeaq.messages.forecast import daily_content
@@ -72,79 +92,113 @@ class Forecaster:
         return self.state.daily and daily_content(self.state.daily, self.zone)
 
     def advance(self, now: float, history: History) -> Any:  # goes once Station calls `issue`
-        return self._daily(now, history) and self.current()
+        return self.daily(now, history) and self.current()
 
-    def _daily(self, now: float, history: History) -> DailyForecast | None:
-        """Return the new forecast, if one is due. A missed one is made up from the hours before its time."""
+    def daily(self, now: float, history: History) -> DailyForecast | None:
+        """Return the next days, if they are due. A missed issue is made up from the hours before its time."""
         self._forget_other_scale()
         state = self.state
-        if state.next_try - 2 * DAY < now < state.next_try:  # further back, a wrong clock has been put right
+        if state.next_try - MOST_STEP_BACK < now < state.next_try:
             return None
         today = local_date(now, self.zone)
-        while self._due(today) > now:
+        while self.due(today) > now:
             today -= ONE_DAY
-        due = self._due(today)
+        due, latest = self.due(today), hour_start(now, self.zone)
         last_whole_day = local_date(due, self.zone) - ONE_DAY
-        state.record.settle(last_whole_day, lambda day, grade: self._observed(history, day, grade))
+        state.record.settle(last_whole_day, lambda day, grade: self._level(history, day, grade))
+        state.learner.learn(last_whole_day, lambda day: self._logged_pm25(history, day))
         hours = history.window(due, KEPT_HOURS)
-        if self.model:
-            issue = self._by_model(self.model, hours, today, due)
-            state.next_try = self._due(today + ONE_DAY)
-        else:
-            issue = self._by_baseline(hours, today, due)
-            if not issue:  # a new station need not wait for the evening
-                latest = hour_start(now, self.zone)
-                issue = self._by_baseline(history.window(latest, KEPT_HOURS), today, latest)
-                state.next_try = latest + HOUR
-            if issue:
-                state.next_try = self._due(today + ONE_DAY)
-        if not issue:
-            return self._withdraw()
-        if issue.time == due:
+        if issue := self._on_time(hours, today):
             self._keep_for_scoring(issue.predictions, hours, today)
+        elif latest > due:  # a new station need not wait for the evening
+            hours = history.window(latest, HOURS)
+            issue = self._by_auto(self._auto(hours, today, latest), today, latest)
+        if not issue:
+            state.next_try = latest + HOUR
+            return self._withdraw()
+        state.next_try = self.due(today + ONE_DAY)
         state.daily = self._forecast(issue, today)
         return state.daily
 
-    def _forget_other_scale(self) -> None:
-        if self.state.daily and self.state.daily.scale != self.scale.name:
-            self.state = ForecastState(outlook=self.state.outlook)
+    def hourly(self, now: float, history: History) -> HourlyForecast | None:
+        """Return the next 24 hours, once in each hour."""
+        if self._next_hour - MOST_STEP_BACK < now < self._next_hour:
+            return None
+        start, had_hourly = hour_start(now, self.zone), self.state.has_hourly
+        self._next_hour = start + HOUR
+        pm25 = history.window(start, HOURS)[None, :, 0]
+        self.state.has_hourly = bool(can_issue(pm25[0], MOST_SILENCE))
+        if not self.state.has_hourly:
+            return HourlyForecast(start, shipped("hours").name, []) if had_hourly else None
+        model, today = shipped("hours"), local_date(start, self.zone)
+        inputs = hour_inputs(pm25, *self._calendar(today, start))
+        (locations,), (spreads,) = distribution(run(model, inputs), inputs.level)
+        return HourlyForecast(start, model.name, figures(locations, spreads))
+
+    def due(self, day: date) -> int:
+        """Return when the forecast for the days after `day` is issued."""
+        return issue_time(day, self._hour, self.zone)
 
     @property
     def _hour(self) -> int:
         return self.model.card.issue_hour if self.model else self.issue_hour
 
-    def _due(self, day: date) -> int:
-        return issue_time(day, self._hour, self.zone)
+    def _forget_other_scale(self) -> None:
+        state = self.state
+        if state.daily and state.daily.scale != self.scale.name:
+            self.state = ForecastState(outlook=state.outlook, has_hourly=state.has_hourly)
 
-    def _by_baseline(
-        self,
-        hours: NDArray[np.float64],
-        today: date,
-        time: int,
-        why: str | None = "the station has no forecast model",
-    ) -> Issue | None:
-        hour = self._hour + (time - self._due(today)) // HOUR
-        predictions = baseline.baseline(hours[:, 0], hour, self.scale)
-        return Issue(time, predictions, note=why) if predictions else None
-
-    def _by_model(
-        self, model: ForecastModel, hours: NDArray[np.float64], today: date, due: int
-    ) -> Issue | None:
-        card, outlook = model.card, self.state.outlook
-        if np.count_nonzero(~np.isnan(hours[:, 0])) < HOURS_NEEDED:
-            return None
-        use: OutlookUse = "unsupported"
-        if card.outlook:
-            use = outlook.use(today, due, card.outlook) if outlook else "absent"
-        row = model.inputs(
-            hours, today, self.zone, outlook.after(today) if outlook and use == "used" else NO_OUTLOOK
+    def _on_time(self, hours: NDArray[np.float64], today: date) -> Issue | None:
+        """Issue by the trained model, or by the shipped one where there is none or it cannot answer."""
+        model, due = self.model, self.due(today)
+        auto = self._auto(hours, today, due)
+        if not model or np.count_nonzero(~np.isnan(hours[:, 0])) < HOURS_NEEDED:
+            return self._by_auto(auto, today, due)
+        card = model.card
+        use, outlook = (
+            self._outlook(today, due, card.outlook) if card.outlook else ("unsupported", NO_OUTLOOK)
         )
+        row = model.inputs(hours, today, self.zone, outlook)
         note = card.shortcoming(row)
         if not lacking(row, card.required):
-            if predictions := model.predict(row):
+            if predictions := model.predict(row, auto):
+                if auto and card.auto_share and use != "used":
+                    use, _ = self._outlook(today, due)
                 return Issue(due, predictions, model.name, use, note)
             note = "the model gave no usable answer"
-        return None if card.is_label else self._by_baseline(hours, today, due, note)
+        return self._by_auto(auto, today, due, note)
+
+    def _auto(self, hours: NDArray[np.float64], today: date, time: int) -> Corrected | None:
+        """Return the shipped model's forecast from the hours before `time`, as this station corrects it."""
+        if not can_issue(hours[:, 0]) or (self.model and self.model.card.is_label):
+            return None
+        inputs = day_inputs(hours[None], *self._calendar(today, time), self._outlook(today, time)[1][None])
+        (draft,) = drafts(inputs, run(shipped("days"), inputs), self.scale)
+        outlook = self.state.outlook
+        cams = outlook.pm25(today) if outlook and outlook.is_fresh(time) else [nan] * len(LEADS)
+        return self.state.learner.correct(draft, today, logged(cams))
+
+    def _by_auto(
+        self, auto: Corrected | None, today: date, time: int, note: str | None = None
+    ) -> Issue | None:
+        if not auto:
+            return None
+        outcomes = map(LogNormal, auto.location.tolist(), auto.spread.tolist())
+        predictions = [pm25_prediction(*pair, self.scale) for pair in zip(LEADS, outcomes, strict=True)]
+        return Issue(time, predictions, shipped("days").name, self._outlook(today, time)[0], note)
+
+    def _outlook(
+        self, today: date, time: int, needed: Collection[str] = ()
+    ) -> tuple[OutlookUse, NDArray[np.float64]]:
+        """Return whether the outlook is of use for an issue at `time`, and its table if so."""
+        if not (outlook := self.state.outlook):
+            return "absent", NO_OUTLOOK
+        use = outlook.use(today, time, needed)
+        return use, outlook.around(today) if use == "used" else NO_OUTLOOK
+
+    def _calendar(self, day: date, time: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return the hours from the start of `day` to `time`, and its weekday, as arrays of one issue."""
+        return np.array([(time - local_time(day, self.zone)) // HOUR]), np.array([day.weekday()])
 
     def _forecast(self, issue: Issue, today: date) -> DailyForecast:
         return DailyForecast(
@@ -176,10 +230,17 @@ class Forecaster:
             for prediction in predictions:
                 self.state.record.add(today, prediction, persistence)
 
-    def _observed(self, history: History, day: date, grade: Grade) -> int | None:
-        hours = history.window(issue_time(day, MIDNIGHT, self.zone), day_length(day, self.zone))
-        index = day_index(hours, self.scale, grade)
+    def _hours_of(self, history: History, day: date) -> NDArray[np.float64]:
+        return history.window(issue_time(day, MIDNIGHT, self.zone), day_length(day, self.zone))
+
+    def _level(self, history: History, day: date, grade: Grade) -> int | None:
+        index = day_index(self._hours_of(history, day), self.scale, grade)
         return index.level if index else None
+
+    def _logged_pm25(self, history: History, day: date) -> float:
+        return float(
+            logged(daily_values(self._hours_of(history, day), self.scale, ["pm25"]).get("pm25", nan))
+        )
 
 
 def _day_ahead(prediction: Prediction, today: date, scale: Scale) -> DayAhead:

@@ -12,8 +12,10 @@ from msgspec import Meta, field
 from numpy.typing import NDArray
 
 from edgeaq.errors import UserError
+from edgeaq.forecast.auto.learner import Corrected
 from edgeaq.forecast.days import DAY_INPUTS, MIDNIGHT, day_inputs, day_length
 from edgeaq.forecast.features import NAMES, WITNESSES, feature_rows
+from edgeaq.forecast.outlook import LEADS
 from edgeaq.forecast.prediction import Grade, LogNormal, Prediction, aqi_prediction, pm25_prediction
 from edgeaq.models.card import Card
 from edgeaq.models.model import Model
@@ -44,6 +46,9 @@ class ForecastCard(Card, kw_only=True):
     required_for_aqi: list[str] = field(default_factory=list)  # without these it grades PM2.5 alone
     weather: list[str] = field(default_factory=list)  # the station's quantities that it does better with
     outlook: list[str] = field(default_factory=list)  # the quantities that it needs of an outlook
+    auto_share: Annotated[float, Meta(ge=0, le=1)] = (
+        0.0  # the shipped model's weight in the forecast of PM2.5
+    )
 
     @property
     def is_label(self) -> bool:
@@ -61,7 +66,7 @@ class ForecastCard(Card, kw_only=True):
             )
 
     def shortcoming(self, row: NDArray[np.float64]) -> str | None:
-        """What a forecast from this row by INPUTS has to do without."""
+        """Say what a forecast from this row by INPUTS has to do without."""
         if missing := lacking(row, self.required):
             return _needs(missing)
         if missing := lacking(row, self.required_for_aqi):
@@ -69,12 +74,19 @@ class ForecastCard(Card, kw_only=True):
         unmeasured = [name for name in self.weather if lacking(row, [WITNESSES[name]])]
         return f"made without the station's {', '.join(unmeasured)}" if unmeasured else None
 
-    def predictions(self, row: NDArray[np.float64], outputs: NDArray[np.floating]) -> list[Prediction]:
-        """The meaning of the graph's outputs for a row by INPUTS."""
+    def predictions(
+        self, row: NDArray[np.float64], outputs: NDArray[np.floating], auto: Corrected | None = None
+    ) -> list[Prediction]:
+        """Interpret the graph's outputs for a row by INPUTS, and blend them with the shipped forecast."""
         grade = "pm25" if lacking(row, self.required_for_aqi) else self.grade
+        table = outputs.reshape(len(self.leads), -1).astype(float)
+        if auto and self.auto_share:
+            own = table[:, : len(PM25_OUTPUTS)]
+            own[:, 0] += auto.cams_part  # which the graph knows nothing of
+            own += self.auto_share * (np.column_stack([auto.location, np.log(auto.spread)]) - own)
         return [
             self._prediction(lead, grade, dict(zip(self.outputs, columns, strict=True)))
-            for lead, columns in zip(self.leads, outputs.reshape(len(self.leads), -1).tolist(), strict=True)
+            for lead, columns in zip(self.leads, table.tolist(), strict=True)
         ]
 
     def _prediction(self, lead: int, grade: Grade, outputs: dict[str, float]) -> Prediction:
@@ -98,6 +110,8 @@ class ForecastModel(Model[ForecastCard]):
         known_outputs = tuple(card.outputs) in (PM25_OUTPUTS, PM25_OUTPUTS + AQI_OUTPUTS) or (
             set() < set(card.outputs) <= set(LEVEL_OUTPUTS)
         )
+        if card.auto_share:
+            known_outputs &= PM25_OUTPUTS[0] in card.outputs and tuple(card.leads) == LEADS
         known_inputs = {*names, *card.required, *card.required_for_aqi} <= set(INPUTS)
         known_inputs &= {*card.weather, *card.outlook} <= set(WEATHER)
         if not (known_inputs and known_outputs and card.scale in SCALES):
@@ -111,7 +125,7 @@ class ForecastModel(Model[ForecastCard]):
     def inputs(
         self, hours: NDArray[np.float64], today: date, zone: ZoneInfo, outlook: NDArray[np.float64]
     ) -> NDArray[np.float64]:
-        """A row by INPUTS, from the hours before the issue of `today`."""
+        """Return a row by INPUTS, from the hours before the issue of `today`."""
         row, day_of_year = np.full(len(INPUTS), np.nan), today.timetuple().tm_yday
         row[: len(NAMES)] = feature_rows(
             hours, np.array([len(hours)]), day_of_year, self.card.issue_hour, outlook[None]
@@ -120,13 +134,13 @@ class ForecastModel(Model[ForecastCard]):
             row[len(NAMES) :] = day_inputs(hours[-day_length(today, zone) :], SCALES[self.card.scale])
         return row
 
-    def predict(self, row: NDArray[np.float64]) -> list[Prediction] | None:
-        """From a row that has the card's `required` inputs. None if the graph gives nonsense."""
+    def predict(self, row: NDArray[np.float64], auto: Corrected | None = None) -> list[Prediction] | None:
+        """Predict from a row that has the card's `required` inputs. None if the graph gives nonsense."""
         outputs = self.run(row[None, self._columns])
-        return self.card.predictions(row, outputs) if self._is_sane(outputs) else None
+        return self.card.predictions(row, outputs, auto) if self._is_sane(outputs) else None
 
     def _is_sane(self, outputs: NDArray[np.float32]) -> bool:
-        """Chances and logarithms are small numbers. NaN is not, and a large spread would overflow."""
+        """Tell whether the outputs are small numbers, as chances and logarithms are."""
         table = outputs.reshape(len(self.card.leads), -1)
         return bool((abs(table) < 30).all() and (table[:, self._log_spreads] < 2).all())
 
@@ -140,7 +154,7 @@ def columns_of(names: Iterable[str]) -> list[int]:
 
 
 def lacking(row: NDArray[np.float64], names: list[str]) -> list[str]:
-    """Those of the named inputs that a row lacks."""
+    """Return those of the named inputs that a row lacks."""
     return [name for name in names if isnan(row[_COLUMN[name]])]
 
 
@@ -151,6 +165,9 @@ def _needs(inputs: list[str]) -> str:
 
 
 def _same_clocks(one: str, other: str, year: int) -> bool:
-    """A file's offset may have given Etc/GMT-8 where the config says Asia/Shanghai."""
+    """Tell whether two zones keep the same time.
+
+    A file's offset may have given Etc/GMT-8 where the config says Asia/Shanghai.
+    """
     months = [date(year, month, 1) for month in range(1, 13)]
     return all(local_time(day, parse_zone(one)) == local_time(day, parse_zone(other)) for day in months)

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from math import exp, log
+from math import log
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
@@ -19,7 +19,7 @@ Grade = Literal["pm25", "aqi"]
 POLLUTED_LEVEL = 3
 OFFSET = 3.0  # µg/m³ or index points, so that the logarithm does not magnify the noise in clean air
 _STANDARD = NormalDist()
-_Z_90 = _STANDARD.inv_cdf(0.95)
+_QUANTILES = np.array([_STANDARD.inv_cdf(chance) for chance in (0.5, 0.05, 0.95)])
 
 
 def logged(amount: ArrayLike) -> NDArray[np.float64]:
@@ -53,10 +53,13 @@ class LogNormal(NamedTuple):
 
     @property
     def figure(self) -> Figure:
-        return Figure(self._amount(0), self._amount(-_Z_90), self._amount(_Z_90))
+        return figures(np.array([self.location]), np.array([self.spread]))[0]
 
-    def _amount(self, z: float) -> float:
-        return round(max(0.0, exp(self.location + z * self.spread) - OFFSET), 1)
+
+def figures(locations: NDArray[np.float64], spreads: NDArray[np.float64]) -> list[Figure]:
+    """Return the Figure of each LogNormal that has one of these locations and spreads."""
+    amounts = np.exp(locations[:, None] + spreads[:, None] * _QUANTILES) - OFFSET
+    return [Figure(*row) for row in np.maximum(amounts, 0).round(1).tolist()]
 
 
 @dataclass(slots=True)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from edgeaq.forecast.prediction import Grade, Prediction
 
 KEPT_MONTHS = 4
+PATIENCE = timedelta(7)  # for a backlog to complete a day that was forecast
 
 
 class LeadScore(NamedTuple):
@@ -49,13 +50,15 @@ class Record:
         )
 
     def settle(self, last_whole_day: date, observed: Callable[[date, Grade], int | None]) -> None:
-        """Score the days that are over. One with too few hours to have a level is dropped."""
-        due = [entry for entry in self.pending if entry.day <= last_whole_day]
-        self.pending = [entry for entry in self.pending if entry.day > last_whole_day]
-        levels = {key: observed(*key) for key in {(entry.day, entry.grade) for entry in due}}
-        for entry in due:
-            if (level := levels[entry.day, entry.grade]) is not None:
+        """Score the days that are over. `observed` gives a day's level, or None while it lacks hours."""
+        due = {(entry.day, entry.grade) for entry in self.pending if entry.day <= last_whole_day}
+        levels = {key: observed(*key) for key in due}
+        pending, self.pending = self.pending, []
+        for entry in pending:
+            if level := levels.get((entry.day, entry.grade)):
                 self._count(entry, level)
+            elif abs(last_whole_day - entry.day) < PATIENCE:
+                self.pending.append(entry)
         oldest = _month(last_whole_day) - KEPT_MONTHS + 1
         self.totals = {month: totals for month, totals in self.totals.items() if month >= oldest}
 

@@ -7,7 +7,7 @@ import msgspec
 from typing_extensions import TypedDict
 
 from edgeaq.errors import BadMessage
-from edgeaq.forecast.outlook import Outlook, usable_weather
+from edgeaq.forecast.outlook import Outlook, usable_values
 from edgeaq.formats.payloads import parse_json
 
 MAX_BYTES = 16_384
@@ -32,6 +32,8 @@ class OutlookDay(Weather):
     """The means of one local calendar day."""
 
     date: str
+    pm25: NotRequired[float | None]
+    """µg/m³, as a chemical transport model such as CAMS forecasts it. Each station learns its weight."""
 
 
 class OutlookMessage(TypedDict):
@@ -57,9 +59,9 @@ def parse_outlook(payload: bytes) -> Outlook:
         raise BadMessage(f"the outlook is larger than {MAX_BYTES} bytes")
     try:
         message = msgspec.convert(parse_json(payload), _ParsedOutlook, strict=False)
-        days = {date.fromisoformat(day["date"]): usable_weather(day) for day in message.days}
+        days = {date.fromisoformat(day["date"]): usable_values(day) for day in message.days}
     except (msgspec.ValidationError, BadMessage) as error:
         raise BadMessage(f"cannot read the outlook: {error}") from None
     except ValueError:
         raise BadMessage("cannot read the outlook: write each date as YYYY-MM-DD") from None
-    return Outlook(message.issued.timestamp(), days, usable_weather(message.recent or {}))
+    return Outlook(message.issued.timestamp(), days, usable_values(message.recent or {}))

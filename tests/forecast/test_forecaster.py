@@ -10,7 +10,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from edgeaq.errors import UserError
-from edgeaq.forecast import DailyForecast, Forecaster, Outlook
+from edgeaq.forecast import Forecaster, Outlook
 from edgeaq.messages.forecast import ForecastMessage, daily_content
 from edgeaq.readings.history import History
 from edgeaq.scales import SCALES
@@ -29,8 +29,8 @@ def history():
 
 def daily(forecaster, now, history):
     """The content of the daily forecast that is due, if one is."""
-    issued = (each for each in forecaster.issue(now, history) if isinstance(each, DailyForecast))
-    return next((daily_content(each, forecaster.zone) for each in issued), None)
+    forecast = forecaster.daily(now, history)
+    return forecast and daily_content(forecast, forecaster.zone)
 
 
 def restarted(state):
@@ -61,24 +61,28 @@ def issue(model, history, given=None, now=EVENING):
     return daily(forecaster, now, history)
 
 
-def test_a_new_station_gets_a_labelled_baseline_as_soon_as_it_has_most_of_a_day():
+def test_a_new_station_gets_the_shipped_forecast_as_soon_as_it_has_most_of_a_day():
     first, second = run(Forecaster(None, SCALE, ZONE), at("2026-04-01 09:00"), [40] * 40)
     assert (first["issued"], second["issued"]) == ("2026-04-02T03:00:00+08:00", "2026-04-02T20:00:00+08:00")
     assert [day["date"] for day in first["days"]] == ["2026-04-02", "2026-04-03", "2026-04-04"]
-    assert (first["model"], first["official"], first["grade"]) == ("baseline", False, "pm25")
-    assert "no forecast model" in first["note"]
+    assert (first["model"][:5], first["official"], first["grade"], first["note"]) == (
+        "auto-",
+        False,
+        "pm25",
+        None,
+    )
 
 
-def test_the_baseline_fades_from_todays_air_back_to_the_usual():
+def test_auto_fades_from_todays_air_back_to_the_usual():
     *_, last = run(Forecaster(None, SCALE, ZONE), at("2026-04-01"), [20] * 240 + [200] * 20)
     tomorrow, second, third = (day["pm25"] for day in last["days"])
     assert 200 > tomorrow > second > third > 20
 
 
-def test_the_european_baseline_is_of_the_worst_hour():
-    spiky = ([3] * 23 + [70]) * 20
+def test_the_european_forecast_is_of_the_worst_hour():
+    spiky = ([6] * 16 + [12, 20, 30, 30, 20, 12, 6, 6]) * 20
     *_, last = run(Forecaster(None, SCALES["eu-2024"], ZONE), at("2026-04-01"), spiky)
-    assert last["days"][2]["level"] == 4
+    assert [day["level"] for day in last["days"]] == [3] * 3  # the mean, of 10, is of level 2
 
 
 @pytest.mark.parametrize("zone", ["Europe/Berlin", "Asia/Kolkata"])
@@ -119,7 +123,7 @@ def test_the_record_forgets_old_months_so_the_state_stays_small():
     forecaster = Forecaster(None, SCALE, ZONE)
     *_, last = run(forecaster, at("2026-01-01"), [20, 50, 90] * 8 * 181)
     assert last["record"][0]["days"] == 31 + 30 + 31 + 29
-    assert len(msgspec.json.encode(stored.dump(forecaster.state))) < 4000
+    assert len(msgspec.json.encode(stored.dump(forecaster.state))) < 12_000
 
 
 def test_a_models_message_holds_three_graded_days(model, history):
@@ -187,6 +191,7 @@ def test_without_a_whole_fresh_outlook_it_gives_the_plain_forecast_and_says_why(
     model, history, given, reason
 ):
     assert issue(model, history, given) == issue(model, history) | {"outlook": reason}
+    assert issue(None, history, given) == issue(None, history) | {"outlook": reason}
 
 
 def test_a_providers_steady_difference_from_the_station_is_taken_out(model, history):
@@ -208,9 +213,9 @@ def test_it_copes_with_gaps_and_with_weather_that_the_station_lacks(model, histo
 
 
 @pytest.mark.parametrize("nonsense", [np.nan, 20.0])
-def test_a_graph_that_gives_nonsense_is_replaced_by_the_baseline(model, history, monkeypatch, nonsense):
+def test_a_graph_that_gives_nonsense_is_replaced_by_auto(model, history, monkeypatch, nonsense):
     monkeypatch.setattr(model, "run", lambda _: np.full((1, 6), nonsense))
-    assert issue(model, history)["model"] == "baseline"
+    assert issue(model, history)["model"].startswith("auto-")
 
 
 def test_a_model_says_nothing_after_a_day_without_pm25(model, history):

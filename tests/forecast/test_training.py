@@ -12,6 +12,7 @@ from edgeaq.cli import main
 from edgeaq.errors import UserError
 from edgeaq.forecast import Forecaster, ForecastModel
 from edgeaq.forecast.model import INPUTS
+from edgeaq.messages.forecast import daily_content
 from tests.forecast.stations import (
     CHANCES,
     SCALE,
@@ -27,7 +28,7 @@ from tests.forecast.stations import (
     write,
 )
 from trainer import metrics
-from trainer.forecast.evaluation import MODEL, held_out
+from trainer.forecast.evaluation import AUTO, MODEL, held_out
 from trainer.forecast.methods import DEFAULT, METHODS, Method
 from trainer.forecast.study import prepare
 from trainer.forecast.training import train_forecast
@@ -48,9 +49,13 @@ def later_rps(issued):
     return metrics.rps(days.map(level_of) - 1, chances)
 
 
+def message_of(model, frame, now=EVENING):
+    return daily_content(Forecaster(model, SCALE, ZONE).daily(now, history_of(frame["2026-04-01":])), ZONE)
+
+
 def issued_by(study, frame, now=EVENING):
     model = ForecastModel(train_forecast(study).content)
-    return model, Forecaster(model, SCALE, ZONE).advance(now, history_of(frame["2026-04-01":]))
+    return model, message_of(model, frame, now)
 
 
 def test_on_later_days_it_beats_persistence_and_an_outlook_helps(model_file, history_file, tmp_path, capsys):
@@ -94,8 +99,10 @@ def test_the_report_shows_the_rivals_and_says_that_the_outlook_is_simulated(mode
     scores = {row["forecaster"]: row["RPS, day 1"] for row in skill["rows"]}
     assert {"persistence", "climatology", "logistic regression"} < set(scores)
     assert model.card.scores["rps_day1"] == pytest.approx(scores[MODEL], abs=1e-5)
+    assert model.card.scores["rps_auto_day1"] == pytest.approx(scores[AUTO], abs=1e-5)
+    assert report["headlines"]["RPS / auto"] == pytest.approx(scores[MODEL] / scores[AUTO], abs=1e-3)
     assert "simulated" in note
-    assert {"Reliability", "Likeliest level, day 1"} < {chart["title"] for chart in charts}
+    assert {"Reliability", "Forecast level, day 1"} < {chart["title"] for chart in charts}
     assert "recall" in model_file.with_suffix(".html").read_text()
 
 
@@ -145,9 +152,7 @@ def test_six_pollutants_give_the_overall_grade_and_without_them_it_says_that_it_
         frame,
     )
     assert (message["grade"], message["days"][0]["primary"]) == ("aqi", "o3")
-    lesser = Forecaster(model, SCALE, ZONE).advance(
-        EVENING, history_of(frame["2026-04-01":].drop(columns="o3"))
-    )
+    lesser = message_of(model, frame.drop(columns="o3"))
     assert (lesser["grade"], lesser["days"][0]["primary"]) == ("pm25", None)
     assert "o3" in lesser["note"]
     assert lesser["days"][0]["level"] < message["days"][0]["level"]
@@ -158,13 +163,13 @@ def test_a_model_of_a_daily_table_issues_after_midnight_from_a_stations_hours():
     model, message = issued_by(prepare(days, "cn-2026"), simulated(), now=at("2026-04-21 09:00"))
     assert (message["issued"], message["days"][0]["date"]) == ("2026-04-21T00:00:00+08:00", "2026-04-21")
     (same,) = (each for each in replay(model, kept_hours(days, ZONE)) if each["issued"] == message["issued"])
-    assert same["days"][0]["probabilities"] == pytest.approx(message["days"][0]["probabilities"], abs=0.02)
+    assert same["days"][0]["pm25"] == pytest.approx(message["days"][0]["pm25"], rel=0.3)  # auto reads hours
 
 
 @pytest.mark.parametrize(
     ("frame", "words", "complaint"),
     [
-        (simulated()[: 59 * 24], [], "59 days .* takes 60.* baseline"),
+        (simulated()[: 59 * 24], [], "59 days .* takes 60.* `auto`"),
         (simulated()[::3], [], "0 days have the 20 hours"),
         (simulated(), ["--grade", "aqi"], "needs pm10, co, no2, so2, o3"),
         (simulated().drop(columns="pm25"), [], "no PM2.5"),

@@ -1,7 +1,7 @@
 """A method's forecasts for days after those that it was fitted on, beside the forecasts to beat."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
@@ -11,12 +11,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from edgeaq.errors import UserError
-from edgeaq.forecast.baseline import baseline
+from edgeaq.forecast.auto.learner import Corrected
+from edgeaq.forecast.auto.model import shipped
 from edgeaq.forecast.days import persistence_level
 from edgeaq.forecast.features import FEATURES
 from edgeaq.forecast.model import LEVELS, columns_of
-from edgeaq.forecast.prediction import Prediction
+from edgeaq.forecast.prediction import LogNormal, Prediction
 from edgeaq.quantities import POLLUTANTS
+from edgeaq.readings.history import COLUMNS
+from trainer.forecast.auto.replay import corrected, daily_drafts
 from trainer.forecast.fitting import Fit, examples_for, fit, merged_levels
 from trainer.forecast.methods import Method
 from trainer.forecast.study import Examples, Study
@@ -27,7 +30,8 @@ WITHOUT_WEATHER = "if the weather sensors fail"
 PERSISTENCE = "persistence"
 CLIMATOLOGY = "climatology"
 LOGISTIC = "logistic regression"
-BASELINE = "baseline (no model)"
+AUTO = "auto (no training)"
+AUTO_WITH_OUTLOOK = "auto with a simulated outlook"
 LEAST_DAYS = 5
 
 _OUTLOOK = columns_of(feature.name for feature in FEATURES if feature.lead)
@@ -49,7 +53,10 @@ class HeldOut:
 
 
 def held_out(study: Study, method: Method, seed: int = 0, examples: Examples | None = None) -> list[HeldOut]:
-    """For each of the method's leads. No day from the study's split on is seen, as an input or an outcome."""
+    """Return the held-out days of each lead. The fit sees no day from the study's split on.
+
+    `auto` goes on learning through those days, from its past alone, as it does on a device.
+    """
     examples = examples or examples_for(study, method, seed)
     earlier = examples[examples.day < study.split - (method.lead if method.classifier else 4)]
     fitted = fit(study, earlier, "held-out", method, seed)
@@ -58,7 +65,8 @@ def held_out(study: Study, method: Method, seed: int = 0, examples: Examples | N
     later = issues[(issues.day >= study.split) & fitted.can_answer(issues.rows)]
     _check_enough(len(later.day))
     inputs = variants(fitted, later.rows)
-    predictions = {name: fitted.predict(rows) for name, rows in inputs.items()}
+    autos = {name: _auto(study, fitted, issues.outlook, name, later.day) for name in inputs}
+    predictions = {name: fitted.predict(rows, autos[name]) for name, rows in inputs.items()}
     ends = study.rows_at(fitted.card.issue_hour)
     repeated = np.array([_persistence(study, fitted, ends, day) for day in later.day], float)
     results = []
@@ -69,7 +77,9 @@ def held_out(study: Study, method: Method, seed: int = 0, examples: Examples | N
         chances |= _rivals(fitted, earlier, inputs[MODEL], lead)
         chances[PERSISTENCE] = np.equal.outer(repeated, LEVELS).astype(float)
         if study.grade == "pm25" and lead:
-            chances[BASELINE] = _baseline(study, fitted, ends[later.day], place, chances[CLIMATOLOGY])
+            for name, variant in (AUTO, MODEL), (AUTO_WITH_OUTLOOK, WITH_OUTLOOK):
+                if variant in autos:
+                    chances[name] = _chances(study, autos[variant], place, chances[variant])
         known = ~np.isnan(later.level[:, lead]) & ~np.isnan(repeated)
         _check_enough(known.sum())
         levels = later.level[known, lead].astype(int)
@@ -89,7 +99,7 @@ def held_out(study: Study, method: Method, seed: int = 0, examples: Examples | N
 
 
 def variants(fitted: Fit, rows: np.ndarray) -> dict[str, np.ndarray]:
-    """The rows as the model may get them in service, where that makes a difference to it."""
+    """Return the rows as the model may get them in service, where that makes a difference to it."""
     inputs = {MODEL: _without(rows, _OUTLOOK)}
     if fitted.card.outlook:
         inputs[WITH_OUTLOOK] = rows
@@ -115,13 +125,13 @@ def _without(rows: np.ndarray, columns: list[int]) -> np.ndarray:
 
 
 def _persistence(study: Study, fitted: Fit, ends: np.ndarray, day: int) -> int | None:
-    """For a label, the level of the day before."""
-    hours = study.window(ends[day - fitted.card.is_label])
+    """Return the level that persistence repeats, which for a label is that of the day before."""
+    (hours,) = study.windows(ends[[day - fitted.card.is_label]])
     return persistence_level(hours, fitted.card.issue_hour, study.scale, study.grade)
 
 
 def _rivals(fitted: Fit, earlier: Examples, rows: np.ndarray, lead: int) -> dict[str, np.ndarray]:
-    """Both learn from the same days as the model, and the regression from the same inputs."""
+    """Return the chances by climatology and a logistic regression, from the model's own days and inputs."""
     earlier = earlier[~np.isnan(earlier.level[:, lead]) & fitted.can_answer(earlier.rows)]
     levels = earlier.level[:, lead].astype(int)
     climatology = np.tile(np.equal.outer(levels, LEVELS).mean(axis=0), (len(rows), 1))
@@ -137,10 +147,27 @@ def _rivals(fitted: Fit, earlier: Examples, rows: np.ndarray, lead: int) -> dict
     return {LOGISTIC: logistic, CLIMATOLOGY: climatology}
 
 
-def _baseline(study: Study, fitted: Fit, ends: np.ndarray, place: int, otherwise: np.ndarray) -> np.ndarray:
-    issues = (baseline(study.window(end)[:, 0], fitted.card.issue_hour, study.scale) for end in ends)
+def _auto(
+    study: Study, fitted: Fit, outlooks: np.ndarray, variant: str, days: np.ndarray
+) -> list[Corrected | None]:
+    """Return the shipped model's forecast on each of the days, from what one of the `variants` is given."""
+    if fitted.card.is_label:
+        return [None] * len(days)
+    if variant != WITH_OUTLOOK:
+        outlooks = np.full_like(outlooks, np.nan)
+    if variant == WITHOUT_WEATHER:
+        study = replace(study, hours=np.where(np.isin(COLUMNS, POLLUTANTS), study.hours, np.nan))
+    by_day = corrected(study, daily_drafts(shipped("days"), study, fitted.card.issue_hour, outlooks))
+    return [by_day.get(day) for day in days]
+
+
+def _chances(study: Study, autos: list[Corrected | None], place: int, otherwise: np.ndarray) -> np.ndarray:
+    edges = study.scale.pm25_edges
     return np.array(
-        [issue[place].chances if issue else row for issue, row in zip(issues, otherwise, strict=True)]
+        [
+            LogNormal(auto.location[place], auto.spread[place]).chances(edges) if auto else row
+            for auto, row in zip(autos, otherwise, strict=True)
+        ]
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeaq.errors import UserError
+from edgeaq.forecast.auto.learner import Corrected
 from edgeaq.forecast.days import MIDNIGHT, issue_time
 from edgeaq.forecast.features import FEATURES
 from edgeaq.forecast.model import ForecastCard, columns_of
@@ -35,9 +36,10 @@ class Fit(NamedTuple):
     def can_answer(self, rows: np.ndarray) -> np.ndarray:
         return ~np.isnan(rows[:, columns_of(self.card.required + self.card.required_for_aqi)]).any(axis=1)
 
-    def predict(self, rows: np.ndarray) -> list[list[Prediction]]:
+    def predict(self, rows: np.ndarray, autos: Sequence[Corrected | None]) -> list[list[Prediction]]:
+        """Return each row's predictions, as the daemon blends them with the shipped model's."""
         outputs = getattr(self.estimator, self.call)(self.inputs(rows))
-        return [self.card.predictions(*pair) for pair in zip(rows, outputs, strict=True)]
+        return [self.card.predictions(*each) for each in zip(rows, outputs, autos, strict=True)]
 
 
 def examples_for(study: Study, method: Method, seed: int) -> Examples:
@@ -70,7 +72,7 @@ def fit(study: Study, examples: Examples, name: str, method: Method, seed: int) 
 
 
 def merged_levels(levels: np.ndarray, merged: Sequence[int]) -> np.ndarray:
-    """Each level as a method that cannot tell the `merged` ones from the one below would name it."""
+    """Return each level as a method that cannot tell the `merged` ones from the one below would name it."""
     for level in sorted(merged, reverse=True):
         levels = np.where(levels == level, level - 1, levels)
     return levels

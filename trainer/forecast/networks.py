@@ -8,7 +8,6 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from edgeaq.errors import UserError
-from edgeaq.forecast.baseline import memory_at
 from edgeaq.forecast.days import graded_pollutants
 from edgeaq.forecast.model import AQI_OUTPUTS, PM25_OUTPUTS, columns_of
 from edgeaq.forecast.outlook import LEADS
@@ -28,18 +27,21 @@ LONG_HISTORY = 500  # days: with more, larger networks pay
 MOST_MEMBERS = 12
 FALLBACK_MEMBERS = 2
 LEAST_DAYS = 10
+# How much of the latest hours' departure from the usual level is left in a day that starts so many hours on.
+MEMORY = {0: 0.62, 4: 0.55, 28: 0.2, 52: 0.1, 76: 0.05}
+EQUAL_DAYS = 500  # of history, with which a model weighs as much as the shipped one
 NEVER = -30.0  # the logit of a pollutant that was never the primary one
 
 
 def shifts(study: Study) -> list[int]:
-    """A daily table cannot be cut elsewhere. Its copies differ only in the outlook's error."""
+    """Return the hours by which each day is moved. A daily table's copies differ only in their outlook."""
     return [0] * (2 * MOST_SHIFT + 1) if study.table.daily else list(range(-MOST_SHIFT, MOST_SHIFT + 1))
 
 
 def fit_panel(
     study: Study, examples: Examples, seed: int
 ) -> tuple[Panel, list[str], dict[str, Any], dict[str, np.ndarray]]:
-    """The panel, its inputs, its fields of the card, and one network's convergence."""
+    """Return the panel, its inputs, its fields of the card, and one network's convergence."""
     examples = examples[~np.isnan(examples.rows[:, columns_of(["pm25_24h"])[0]])]
     sources = available(examples.rows)
     trainer = _Trainer(study, examples, sources, np.random.default_rng(seed))
@@ -57,6 +59,7 @@ def fit_panel(
         "required_for_aqi": trainer.needed_for_aqi,
         "weather": sources.measured,
         "outlook": sources.outlook,
+        "auto_share": round(EQUAL_DAYS / (EQUAL_DAYS + len(np.unique(examples.day))), 3),
     }
     return Panel(questions), trainer.inputs, fields, trainer.curves
 
@@ -76,8 +79,9 @@ class _Trainer:
         self.curves: dict[str, np.ndarray] = {}
 
     def pm25(self, lead: int, sources: Sources) -> Expert:
-        """It shrinks towards the baseline's forecast, so a short history cannot do much worse than that."""
-        names, memory = self._names(lead, sources, ["pm25"]), memory_at(lead, self._study.issue_hour)
+        """Fit PM2.5, shrinking towards a forecast in which the latest air fades to the month's level."""
+        names = self._names(lead, sources, ["pm25"])
+        memory = float(np.interp(24 * lead - self._study.issue_hour, list(MEMORY), list(MEMORY.values())))
         prior = {"pm25_24h" if self._study.table.daily else "pm25_3h": memory, "pm25_month": 1 - memory}
         amounts = self._examples.pm25[:, lead]
         return self._distribution(lead, sources, names, amounts, [prior.get(name, 0.0) for name in names])

@@ -12,7 +12,8 @@ from edgeaq.forecast.prediction import POLLUTED_LEVEL
 from edgeaq.quantities import POLLUTANTS, QUANTITIES, WEATHER
 from trainer import metrics
 from trainer.forecast.evaluation import (
-    BASELINE,
+    AUTO,
+    AUTO_WITH_OUTLOOK,
     CLIMATOLOGY,
     LOGISTIC,
     MODEL,
@@ -21,15 +22,20 @@ from trainer.forecast.evaluation import (
     HeldOut,
 )
 from trainer.forecast.study import OUTLOOK_NOISE, Study
-from trainer.report import Bars, Block, Confusion, Curves, Grid, Report, Section, TimeSeries, convergence
+from trainer.report import Bars, Block, Chapter, Confusion, Curves, Grid, Report, TimeSeries, convergence
 
-SHORT = {LOGISTIC: "logistic", WITH_OUTLOOK: "sim. outlook"}  # for legends
+SHORT = {AUTO: "auto", LOGISTIC: "logistic", WITH_OUTLOOK: "sim. outlook"}  # for legends
 RELIABILITY_BINS = 8
 FEW_DAYS = 60  # fewer held-out days than this give a rough score
 
 
 def card_scores(results: list[HeldOut]) -> dict[str, float]:
-    keys = {MODEL: "rps", WITH_OUTLOOK: "rps_simulated_outlook", PERSISTENCE: "rps_persistence"}
+    keys = {
+        MODEL: "rps",
+        WITH_OUTLOOK: "rps_simulated_outlook",
+        PERSISTENCE: "rps_persistence",
+        AUTO: "rps_auto",
+    }
     return {
         f"{key}_day{result.lead}": round(_rps(result, name), 5)
         for result in results
@@ -46,13 +52,14 @@ def skill_grid(results: list[HeldOut]) -> Grid:
         for name in sorted(first.chances, key=lambda name: _rps(first, name))
     ]
     day = f"day {first.lead} " if first.lead else ""
-    columns = ["", *scores, f"{day}RPS / persistence", f"{day}level right"]
+    columns = ["", *scores, f"{day}RPS / {_short(_rival(first))}", f"{day}level right"]
     return Grid(
         f"Skill on {len(first.dates)} held-out days, {first.dates[0]} to {first.dates[-1]}",
         ["forecaster", *columns[1:]],
         rows,
         "RPS is the ranked probability score: 0 is perfect, and a sure forecast that is one level off scores "
-        "0.2. Persistence repeats the latest day's level, and climatology gives each level its usual share.",
+        "0.2. Auto is the shipped forecast, which a station has without training. Persistence repeats the "
+        "latest day's level, and climatology gives each level its usual share.",
         dict.fromkeys(scores, ".4f") | {columns[-1]: ".0%"},
         highlight=MODEL,
     )
@@ -63,12 +70,14 @@ def forecast_report(
 ) -> Report:
     first = results[0]
     graded = "AQI" if card.grade == "aqi" else "PM2.5 sub-index"
-    rivals = [name for name in (PERSISTENCE, CLIMATOLOGY, BASELINE) if name in first.chances]
+    rivals = [name for name in (PERSISTENCE, CLIMATOLOGY, AUTO) if name in first.chances]
     unbeaten = [name for name in rivals if _rps(first, name) < _rps(first, MODEL)]
     headlines = {
-        "RPS / persistence": _ratio(first, MODEL),
+        f"RPS / {_short(_rival(first))}": _ratio(first, MODEL),
         **(
-            {"with a simulated outlook": _ratio(first, WITH_OUTLOOK)} if WITH_OUTLOOK in first.chances else {}
+            {"both with a simulated outlook": _ratio(first, WITH_OUTLOOK, AUTO_WITH_OUTLOOK)}
+            if AUTO_WITH_OUTLOOK in first.chances
+            else {}
         ),
         "Level right": f"{_hit_rate(first, MODEL):.0%}",
         "Held-out days": len(first.dates),
@@ -77,13 +86,13 @@ def forecast_report(
         f"{'Label' if card.is_label else 'Forecast'} of the daily {graded} level ({card.scale})",
         _verdict(card, first, unbeaten),
         [
-            Section(
+            Chapter(
                 "Skill on later days", [skill_grid(results), *_outlook_note(first), *_charts(study, results)]
             ),
-            Section("Polluted days", [_polluted_grid(results)]),
+            Chapter("Polluted days", [_polluted_grid(results)]),
             *_amounts(study, results),
-            Section("Training", [_facts(study, card), _monthly_means(study), *convergence(curves)]),
-            Section("How the data was read", [_account(study)]),
+            Chapter("Training", [_facts(study, card), _monthly_means(study), *convergence(curves)]),
+            Chapter("How the data was read", [_account(study)]),
         ],
         "poor" if unbeaten else "fair" if len(first.dates) < FEW_DAYS else "good",
         headlines,
@@ -95,16 +104,27 @@ def _rps(result: HeldOut, name: str) -> float:
     return metrics.rps(result.grades, result.chances[name])
 
 
-def _ratio(result: HeldOut, name: str) -> float:
-    return _rps(result, name) / (_rps(result, PERSISTENCE) or nan)
+def _rival(result: HeldOut) -> str:
+    """Return what the user would otherwise have. `auto` neither grades the overall AQI nor labels a day."""
+    return AUTO if AUTO in result.chances else PERSISTENCE
 
 
-def _likeliest(result: HeldOut, name: str) -> np.ndarray:
-    return result.chances[name].argmax(axis=1)
+def _short(name: str) -> str:
+    return SHORT.get(name, name)
+
+
+def _ratio(result: HeldOut, name: str, rival: str | None = None) -> float:
+    return _rps(result, name) / (_rps(result, rival or _rival(result)) or nan)
+
+
+def _called(result: HeldOut, name: str) -> np.ndarray:
+    """Return the level, from 0, that a message would show: the median's, or a classifier's likeliest."""
+    chances = result.chances[name]
+    return (chances.cumsum(axis=1) >= 0.5 if result.predictions[0].pm25 else chances).argmax(axis=1)
 
 
 def _hit_rate(result: HeldOut, name: str) -> float:
-    return metrics.accuracy(result.grades, _likeliest(result, name))
+    return metrics.accuracy(result.grades, _called(result, name))
 
 
 def _verdict(card: ForecastCard, first: HeldOut, unbeaten: list[str]) -> str:
@@ -114,10 +134,11 @@ def _verdict(card: ForecastCard, first: HeldOut, unbeaten: list[str]) -> str:
             f"This model labels a day that is over, and forecasts nothing. It got {right} of {days} "
             "later days right; the scale's own table gets all of them."
         )
+    rival = _rival(first)
     verdict = (
         f"On {days} later days that it had not seen, the next day's level was right {right} of the time "
-        f"(persistence: {_hit_rate(first, PERSISTENCE):.0%}), with a ranked probability score of "
-        f"{_rps(first, MODEL):.4f} (persistence: {_rps(first, PERSISTENCE):.4f}; lower is better)."
+        f"({_short(rival)}: {_hit_rate(first, rival):.0%}), with a ranked probability score of "
+        f"{_rps(first, MODEL):.4f} ({_short(rival)}: {_rps(first, rival):.4f}; lower is better)."
     )
     if len(set(first.levels)) == 1:
         verdict += f" All of these days were of level {first.levels[0]}, so the scores say little."
@@ -138,39 +159,39 @@ def _outlook_note(first: HeldOut) -> list[Block]:
 def _charts(study: Study, results: list[HeldOut]) -> list[Block]:
     first, levels = results[0], [str(level) for level in range(1, 7)]
     shown = [
-        name for name in (PERSISTENCE, CLIMATOLOGY, LOGISTIC, MODEL, WITH_OUTLOOK) if name in first.chances
+        name
+        for name in (PERSISTENCE, CLIMATOLOGY, LOGISTIC, AUTO, MODEL, WITH_OUTLOOK)
+        if name in first.chances
     ]
     ours = [name for name in shown if name in (MODEL, WITH_OUTLOOK)]
     return [
         Bars(
             "Score by lead (lower is better)",
             [f"day {result.lead}" for result in results],
-            {SHORT.get(name, name): [_rps(result, name) for result in results] for name in shown},
+            {_short(name): [_rps(result, name) for result in results] for name in shown},
             y_label="RPS",
         ),
         Curves(
             "Reliability",
-            {SHORT.get(name, name): _reliability(results, name) for name in ours},
+            {_short(name): _reliability(results, name) for name in ours},
             diagonal=True,
             x_label="stated chance of a level or worse",
             y_label="how often it came true",
             note="Over all leads and levels. On the dashed line the chances mean what they say.",
         ),
         Confusion(
-            f"Likeliest level, day {first.lead}",
+            f"Forecast level, day {first.lead}",
             [
                 f"{level} {category.name}"
                 for level, category in zip(levels, study.scale.categories, strict=True)
             ],
-            metrics.confusion(first.grades, _likeliest(first, MODEL), len(levels)),
+            metrics.confusion(first.grades, _called(first, MODEL), len(levels)),
         ),
         Bars(
             f"Days of each level that were called right, day {first.lead}",
             levels,
             {
-                SHORT.get(name, name): metrics.accuracy_by_grade(
-                    first.grades, _likeliest(first, name), len(levels)
-                )
+                _short(name): metrics.accuracy_by_grade(first.grades, _called(first, name), len(levels))
                 for name in (PERSISTENCE, *ours)
             },
             x_label="observed level",
@@ -207,30 +228,30 @@ def _polluted_grid(results: list[HeldOut]) -> Grid:
     )
 
 
-def _amounts(study: Study, results: list[HeldOut]) -> list[Section]:
+def _amounts(study: Study, results: list[HeldOut]) -> list[Chapter]:
     if results[0].predictions[0].pm25 is None:
         return []
     rows, series = [], []
     for result in results:
         known = ~np.isnan(result.pm25)
-        expected, low, high = np.array([each.pm25 for each in result.predictions if each.pm25])[known].T
+        median, low, high = np.array([each.pm25 for each in result.predictions if each.pm25])[known].T
         observed = result.pm25[known].clip(0)
-        errors = (score(observed, expected) for score in (metrics.rmse, metrics.mae, metrics.bias))
+        errors = (score(observed, median) for score in (metrics.rmse, metrics.mae, metrics.bias))
         rows.append([result.lead, *errors, metrics.coverage(observed, low, high)])
         series.append(
             TimeSeries(
                 f"Day {result.lead}",
                 pd.DatetimeIndex(result.dates)[known],
-                {"observed": observed, "expected": expected},
+                {"observed": observed, "median": median},
                 ("90% interval", low, high),
                 y_label="µg/m³",
             )
         )
     columns = ["day", "RMSE", "MAE", "bias", "inside the 90% interval"]
-    grid = Grid("Expected PM2.5 in µg/m³, without an outlook", columns, rows, formats={columns[-1]: ".0%"})
-    sections = [Section("PM2.5", [grid, series[0]])]
+    grid = Grid("Median PM2.5 in µg/m³, without an outlook", columns, rows, formats={columns[-1]: ".0%"})
+    sections = [Chapter("PM2.5", [grid, series[0]])]
     if study.grade == "aqi":
-        sections.append(Section("Primary pollutant", [_primary_grid(results)]))
+        sections.append(Chapter("Primary pollutant", [_primary_grid(results)]))
     return sections
 
 
@@ -266,6 +287,10 @@ def _facts(study: Study, card: ForecastCard) -> list[str]:
         f"From the station it reads {', '.join(read)}.",
         f"From an outlook it reads {outlook}." if outlook else "It takes no weather outlook.",
     ]
+    if card.auto_share:
+        facts.append(
+            f"Its forecast of PM2.5 is blended with auto, which has {card.auto_share:.0%} of the weight."
+        )
     if card.merged:
         facts.append(
             f"It counts level {' and '.join(map(str, card.merged))} with the one below, as all scores do."

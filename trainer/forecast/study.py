@@ -1,7 +1,7 @@
 """A history made ready for training: its issues, their outcomes, and one split by time for all methods."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import date, timedelta
 from functools import cached_property
 from itertools import pairwise
@@ -12,6 +12,7 @@ import pandas as pd
 
 from edgeaq.calibration.methods import Calibration
 from edgeaq.errors import UserError
+from edgeaq.forecast.auto.arrays import HOURS
 from edgeaq.forecast.days import (
     DAY_INPUTS,
     MIDNIGHT,
@@ -26,18 +27,19 @@ from edgeaq.forecast.forecaster import ISSUE_HOUR
 from edgeaq.forecast.outlook import LEADS, RECENT_HOURS
 from edgeaq.forecast.prediction import Grade
 from edgeaq.quantities import POLLUTANTS, QUANTITIES, WEATHER
-from edgeaq.readings.history import COLUMNS, KEPT_HOURS
+from edgeaq.readings.history import COLUMNS
 from edgeaq.scales import SCALES, Scale
 from edgeaq.times import HOUR, local_date, parse_zone
 from trainer.offline.history import kept_hours, on_grid, weather_hours
 from trainer.tables import Table
 
-LEAST_DAYS = 60  # with fewer, a model does no better than the daemon's baseline
+LEAST_DAYS = 60  # with fewer, a model adds nothing to the shipped one
 MOST_DAYS = 3653
 HELD_OUT_SHARE = 0.25
 MOST_HELD_OUT = 365
 # The error of a simulated outlook, by lead, in standard deviations of the day-to-day change.
 OUTLOOK_NOISE = (0.4, 0.55, 0.7)
+TODAY_NOISE = 0.25
 _WEATHER = [COLUMNS.index(name) for name in WEATHER]
 
 
@@ -48,13 +50,14 @@ class Examples:
     day: np.ndarray  # of issue, counted from the study's first
     shift: np.ndarray  # hours by which the issue and its days were moved; 0 in a real issue
     rows: np.ndarray  # by edgeaq.forecast.model.INPUTS, with a simulated outlook
+    outlook: np.ndarray  # its table, as `Outlook.around` gives it
     pm25: np.ndarray
     index: np.ndarray  # of the study's grade, as are the next two
     level: np.ndarray
     primary: np.ndarray  # the place in POLLUTANTS of the highest sub-index
 
     def __getitem__(self, chosen: np.ndarray) -> "Examples":
-        return Examples(*(getattr(self, field.name)[chosen] for field in fields(self)))
+        return Examples(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -69,23 +72,28 @@ class Study:
     hours: np.ndarray  # by COLUMNS, from the first day's midnight
     provided: np.ndarray  # likewise, the weather of the outlook's provider
     findings: dict[str, int]
+    _rows: dict[tuple[int, int], np.ndarray] = field(default_factory=dict, repr=False)
 
     def date(self, day: int) -> date:
         return self.first_day + timedelta(int(day))
 
-    def rows_at(self, hour: int, days: int = 0) -> np.ndarray:
-        """The row of `hours` at which the clocks show `hour`, on each day and on so many more `days`."""
-        first = issue_time(self.first_day, 0, self.zone)
-        times = [issue_time(self.date(day), hour, self.zone) for day in range(self.days + days)]
-        return (np.array(times) - first) // HOUR
+    def weekday(self, days: np.ndarray) -> np.ndarray:
+        return (self.first_day.weekday() + days) % 7
 
-    def window(self, end: int) -> np.ndarray:
-        """What `History.window` would give before that row."""
-        return np.pad(
-            self.hours[max(0, end - KEPT_HOURS) : end],
-            ((max(0, KEPT_HOURS - end), 0), (0, 0)),
-            constant_values=np.nan,
-        )
+    def rows_at(self, hour: int, days: int = 0) -> np.ndarray:
+        """Return the row of `hours` at which the clocks show `hour`, on each day and on `days` more."""
+        if (hour, days) not in self._rows:
+            first = issue_time(self.first_day, 0, self.zone)
+            times = [issue_time(self.date(day), hour, self.zone) for day in range(self.days + days)]
+            self._rows[hour, days] = (np.array(times) - first) // HOUR
+        return self._rows[hour, days]
+
+    def windows(self, ends: np.ndarray) -> np.ndarray:
+        """Return what `History.window` would give of the four weeks before each of these rows."""
+        rows = ends[:, None] + np.arange(-HOURS, 0)
+        windows = self.hours.take(rows, axis=0, mode="clip")
+        windows[(rows < 0) | (rows >= len(self.hours))] = np.nan
+        return windows
 
     @cached_property
     def outcomes(self) -> np.ndarray:
@@ -106,8 +114,8 @@ class Study:
         day, shift = np.repeat(np.arange(self.days), len(shifts)), np.tile(shifts, self.days)
         ends, midnights = self.rows_at(issue_hour)[day] + shift, self.rows_at(0, len(LEADS) + 1)
         day_of_year = np.array([self.date(each).timetuple().tm_yday for each in range(self.days)])[day]
-        bounds = midnights[day[:, None] + np.arange(1, len(LEADS) + 2)] + shift[:, None]
-        outlook = self._simulated_outlook(ends, bounds, np.random.default_rng(seed))
+        bounds = midnights[day[:, None] + np.arange(len(LEADS) + 2)] + shift[:, None]
+        outlook = self.simulated_outlook(ends, bounds, np.random.default_rng(seed))
         features = feature_rows(self.hours, ends, day_of_year, issue_hour + shift, outlook)
         whole_days = np.full((self.days, len(DAY_INPUTS)), np.nan)
         if issue_hour == MIDNIGHT:
@@ -117,7 +125,7 @@ class Study:
         outcomes = np.pad(outcomes, ((0, len(LEADS)), (0, 0), (0, 0)), constant_values=np.nan)
         by_lead = [outcomes[lead : lead + self.days].reshape(len(day), -1) for lead in (0, *LEADS)]
         rows = np.hstack([features, whole_days[day]])
-        return Examples(day, shift, rows, *np.stack(by_lead, axis=-1).swapaxes(0, 1))
+        return Examples(day, shift, rows, outlook, *np.stack(by_lead, axis=-1).swapaxes(0, 1))
 
     def _days(self, shift: int) -> list[np.ndarray]:
         midnights = (self.rows_at(0, 1) + shift).clip(0)
@@ -133,17 +141,21 @@ class Study:
                 outcome[1:] = index.value, index.level, POLLUTANTS.index(highest)
         return outcomes
 
-    def _simulated_outlook(
-        self, ends: np.ndarray, bounds: np.ndarray, rng: np.random.Generator
+    def simulated_outlook(
+        self, ends: np.ndarray, bounds: np.ndarray, rng: np.random.Generator, own_recent: bool = False
     ) -> np.ndarray:
-        """The weather that came between the `bounds`, with a forecast's error added."""
+        """Return tables as `Outlook.around` does: the weather that came, with a forecast's error added.
+
+        For each issue, `bounds` holds the rows at which its own day and the next four begin. Without a
+        provider's weather there are no recent means, unless `own_recent` lets the station's stand in.
+        """
         provided = self.provided[:, _WEATHER]
         weather = np.where(np.isnan(provided).all(axis=0), self.hours[:, _WEATHER], provided)
         days = span_means(weather, bounds[:, :-1], bounds[:, 1:])
-        changes = pd.DataFrame(days[:, 1] - days[:, 0]).std().to_numpy()
-        days += rng.normal(size=days.shape) * np.outer(OUTLOOK_NOISE, changes)
+        changes = pd.DataFrame(days[:, 2] - days[:, 1]).std().to_numpy()
+        days += rng.normal(size=days.shape) * np.outer((TODAY_NOISE, *OUTLOOK_NOISE), changes)
         low, high = zip(*((QUANTITIES[name].low, QUANTITIES[name].high) for name in WEATHER), strict=True)
-        recent = span_means(provided, ends - RECENT_HOURS, ends)
+        recent = span_means(weather if own_recent else provided, ends - RECENT_HOURS, ends)
         return np.concatenate([recent[:, None], days.clip(low, high)], axis=1)
 
 
@@ -195,5 +207,5 @@ def _check_enough(study: Study) -> None:
         raise UserError(
             f"too little history: {len(study.graded_days)} days have the {study.scale.hours_needed} hours of "
             f"{', '.join(pollutants)} that a grade needs, and training takes {LEAST_DAYS}. Until then the "
-            "daemon publishes its baseline forecast, which needs no model"
+            "daemon forecasts with `auto`, which needs no training"
         )

@@ -1,10 +1,11 @@
-"""The stored form of a station's forecaster: its last forecast, its outlook and its record."""
+"""The stored form of a forecaster: its last forecast, outlook and record, and what it has learnt."""
 
 from datetime import date, datetime
 
 from msgspec import Struct, json, structs
 
 from edgeaq.forecast import DailyForecast, ForecastState, Outlook
+from edgeaq.forecast.auto.learner import FadingMean, Learner, OpenDay
 from edgeaq.forecast.events import DayAhead
 from edgeaq.forecast.outlook import OutlookUse
 from edgeaq.forecast.prediction import Figure, Grade
@@ -66,11 +67,32 @@ class StoredRecord(Struct):
     totals: dict[int, dict[int, list[float]]]
 
 
+class StoredOpenDay(Struct, array_like=True):
+    day: date
+    lead: int
+    location: float
+    spread: float
+    correction: float
+    row: bytes
+
+
+class StoredLearner(Struct):
+    """Bytes are little-endian float32 numbers, and each pair is a fading total with its weight."""
+
+    sums: bytes
+    open_days: list[StoredOpenDay]
+    errors: tuple[float, float]
+    level: tuple[float, float]
+    cams_offset: tuple[float, float]
+
+
 class StoredForecast(Struct):
     daily: StoredDaily | None
     next_try: int
     outlook: StoredOutlook | None
     record: StoredRecord
+    learner: StoredLearner | None = None
+    has_hourly: bool = False
 
 
 def dump(state: ForecastState) -> StoredForecast:
@@ -85,6 +107,8 @@ def dump(state: ForecastState) -> StoredForecast:
         next_try=state.next_try,
         outlook=StoredOutlook(outlook.issued, outlook.days, outlook.recent) if outlook else None,
         record=StoredRecord(pending, record.totals),
+        learner=_dump_learner(state.learner),
+        has_hourly=state.has_hourly,
     )
 
 
@@ -100,7 +124,23 @@ def load(stored: StoredForecast) -> ForecastState:
         next_try=stored.next_try,
         outlook=Outlook(outlook.issued, outlook.days, outlook.recent) if outlook else None,
         record=Record(pending, record.totals),
+        learner=_load_learner(stored.learner) if stored.learner else Learner(),
+        has_hourly=stored.has_hourly,
     )
+
+
+def _dump_learner(learner: Learner) -> StoredLearner:
+    means = learner.errors, learner.level, learner.cams_offset
+    open_days = [StoredOpenDay(*day) for day in learner.open_days]
+    return StoredLearner(learner.sums, open_days, *((mean.total, mean.weight) for mean in means))
+
+
+def _load_learner(stored: StoredLearner) -> Learner:
+    """Return the stored learner, or a new one if its numbers are not those of today's correction."""
+    open_days = [OpenDay(*structs.astuple(day)) for day in stored.open_days]
+    means = (FadingMean(*pair) for pair in (stored.errors, stored.level, stored.cams_offset))
+    learner = Learner(stored.sums, open_days, *means)
+    return learner if learner.is_sound() else Learner()
 
 
 def _dump_daily(daily: DailyForecast) -> StoredDaily:

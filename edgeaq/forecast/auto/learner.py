@@ -1,0 +1,187 @@
+"""What one station learns from the shipped model's errors: a Bayesian linear correction, and a spread.
+
+With rows x, errors e and spreads s, the weights are (Λ + Σ w·x·xᵀ/s²)⁻¹ (Λ·m + Σ w·x·e/s²), where m and Λ
+are the prior's mean and precision, and w fades with age. The two sums are all that is kept.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from math import isnan, pi, sqrt
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeaq.forecast.auto.arrays import Floats
+from edgeaq.forecast.auto.inputs import Inputs
+from edgeaq.forecast.auto.model import LOCATION, LOCATION_WITHOUT_WEATHER, distribution
+from edgeaq.forecast.outlook import LEADS
+from edgeaq.forecast.record import PATIENCE
+from edgeaq.scales import Scale
+
+# The groups of inputs that the correction reads, with the prior standard deviation of each column's weight.
+# These are about the spread of the weights between the cities of the fit. A weight held at 0 is left out.
+GROUP_PRIORS = {
+    "air_weekday": (0.03, 0.02, 0.03, 0.03),
+    "air_latest_far": (0.08, 0, 0.03, 0, 0.05, 0.05, 0, 0),
+    "station_anomaly": (0.015, 0.03, 0.015, 0.03, 0.02, 0.03),
+    "station_tendency": (0, 0.01, 0.1, 0.015, 0, 0, 0.045, 0.01, 0.04, 0.025, 0.015, 0.02),
+    "outlook_anomaly": (0.02, 0.03, 0.025, 0.04, 0.02, 0.03),
+    "outlook_change": (0.03, 0, 0.015, 0.02, 0, 0.02),
+    "outlook_next_change": (0, 0, 0.015, 0, 0, 0.03),
+}
+# Then the means and deviations for: a constant, the season's sine and cosine, the model's own departure from
+# the usual level, the weather's part in it, that level's departure from the long run, and CAMS.
+OTHER_PRIORS = ((0, 0.01), (0, 0.025), (0, 0.05), (0, 0.15), (0, 0.15), (-0.1, 0.14), (0.05, 0.15))
+
+HALF_LIFE = 700  # days, of the sums. The seasons need years.
+SPREAD_HALF_LIFE, SPREAD_PRIOR_DAYS = 90, 20
+LEVEL_HALF_LIFE, CAMS_HALF_LIFE = 240, 30
+LEAD_WEIGHTS = (0.9, 0.3, 0.25)  # the errors of later leads overlap with those of the days around them
+MOST_ERROR = 2.5  # spreads. A larger error teaches no more than this,
+WILD_ERROR = 5.0  # and one beyond this teaches nothing,
+WILD_DEPARTURE = 1.5  # nor does an issue that expects 4.5 times the usual level, or as much less.
+MOST_DRIFT = 0.7  # of the level from the long run. A larger one comes of a move or a new calibration.
+
+_GROUP_DEVIATIONS = np.concatenate(list(GROUP_PRIORS.values()))
+_READ = np.flatnonzero(_GROUP_DEVIATIONS)
+_PRIOR_MEAN, _PRIOR_DEVIATION = np.array([*((0, each) for each in _GROUP_DEVIATIONS[_READ]), *OTHER_PRIORS]).T
+_PRECISION = _PRIOR_DEVIATION**-2
+SIZE = len(_PRECISION)
+# The matrix of sums is symmetric, so only its upper triangle is kept, followed by the vector.
+_UPPER = np.triu_indices(SIZE)
+_PLACES = np.zeros((SIZE, SIZE), np.int16)
+_PLACES[_UPPER] = _PLACES.T[_UPPER] = np.arange(len(_UPPER[0]))
+SUMS = len(_UPPER[0]) + SIZE
+PACKED = np.dtype("<f4")
+
+
+class Draft(NamedTuple):
+    """The shipped model's answer to one issue, by lead, before the station's correction."""
+
+    level: float
+    departure: Floats  # of the day's mean from that level
+    location: Floats
+    spread: Floats
+    weather_part: Floats  # of the location
+    inputs: NDArray[np.float32]  # those that the correction reads
+
+
+class Corrected(NamedTuple):
+    """By lead, the normal distribution of logged PM2.5."""
+
+    location: Floats
+    spread: Floats
+    cams_part: Floats  # of the location
+
+
+class OpenDay(NamedTuple):
+    """A forecast whose day is still to be seen."""
+
+    day: date
+    lead: int
+    location: float  # of the Draft, as is the spread
+    spread: float
+    correction: float
+    row: bytes  # of PACKED numbers
+
+
+@dataclass(slots=True)
+class FadingMean:
+    total: float = 0.0
+    weight: float = 0.0
+
+    def add(self, value: float, half_life: float) -> float:
+        """Take in one more value, and return the mean. `half_life` counts values."""
+        fading = 0.5 ** (1 / half_life)
+        self.total, self.weight = self.total * fading + value, self.weight * fading + 1
+        return self.total / self.weight
+
+
+def drafts(inputs: Inputs, outputs: Floats, scale: Scale) -> Iterator[Draft]:
+    """Yield a Draft for each issue of `day_inputs`, from the outputs that the shipped model gave for them."""
+    locations, spreads = distribution(outputs, inputs.level, scale)
+    weather_parts = outputs[..., LOCATION] - outputs[..., LOCATION_WITHOUT_WEATHER]
+    rows = inputs.table(tuple(GROUP_PRIORS))[..., _READ]
+    return map(Draft, inputs.level.tolist(), outputs[..., LOCATION], locations, spreads, weather_parts, rows)
+
+
+@dataclass(slots=True)
+class Learner:
+    sums: bytes = b""  # SUMS of PACKED numbers, from the first lesson on
+    open_days: list[OpenDay] = field(default_factory=list)
+    errors: FadingMean = field(default_factory=FadingMean)  # their size, in stated spreads
+    level: FadingMean = field(default_factory=FadingMean)
+    cams_offset: FadingMean = field(default_factory=FadingMean)  # by how much CAMS usually lies above us
+
+    def is_sound(self) -> bool:
+        """Tell whether it holds as many numbers as it should, and all of them finite."""
+        sizes = [(self.sums, SUMS)] * bool(self.sums) + [(day.row, SIZE) for day in self.open_days]
+        return all(
+            len(numbers) == size * PACKED.itemsize and np.isfinite(np.frombuffer(numbers, PACKED)).all()
+            for numbers, size in sizes
+        )
+
+    def weights(self) -> Floats:
+        """Return the correction's weights. The last is that of CAMS."""
+        if not self.sums:
+            return _PRIOR_MEAN
+        sums = np.frombuffer(self.sums, PACKED)
+        information = sums[_PLACES] + np.diag(_PRECISION)
+        return np.linalg.solve(information, sums[-SIZE:] + _PRECISION * _PRIOR_MEAN)
+
+    def correct(self, draft: Draft, today: date, cams: Floats) -> Corrected:
+        """Correct the draft of `today`, and keep it to learn from. `cams` is logged PM2.5 by lead, or NaN."""
+        rows, weights = self._rows(draft, today, cams), self.weights()
+        corrections = rows @ weights
+        if abs(draft.departure[0]) < WILD_DEPARTURE:
+            by_lead = draft.location.tolist(), draft.spread.tolist(), corrections.tolist(), map(bytes, rows)
+            self.open_days += map(OpenDay, (today + timedelta(lead) for lead in LEADS), LEADS, *by_lead)
+        prior = SPREAD_PRIOR_DAYS * len(LEADS)
+        widening = (self.errors.total + prior) / (self.errors.weight + prior)
+        return Corrected(draft.location + corrections, draft.spread * widening, rows[:, -1] * weights[-1])
+
+    def learn(self, last_whole_day: date, observed: Callable[[date], float]) -> None:
+        """Learn from the days that are over. `observed` gives a day's logged PM2.5, or NaN as yet."""
+        days = {each.day for each in self.open_days if each.day <= last_whole_day}
+        seen = {day: value for day in days if not isnan(value := observed(day))}
+        for each in self.open_days:
+            if each.day in seen:
+                self._learn_from(each, seen[each.day])
+        self.open_days = [
+            each
+            for each in self.open_days
+            if each.day not in seen and abs(last_whole_day - each.day) < PATIENCE
+        ]
+
+    def _rows(self, draft: Draft, today: date, cams: Floats) -> NDArray[np.float32]:
+        angle = today.timetuple().tm_yday * 2 * pi / 365.25
+        drift = draft.level - self.level.add(draft.level, LEVEL_HALF_LIFE)
+        rows = np.zeros((len(LEADS), SIZE), PACKED)
+        rows[:, : len(_READ)] = draft.inputs
+        constant, sine, cosine, departure, weather, long_run, from_cams = rows[:, len(_READ) :].T
+        constant[:], sine[:], cosine[:], weather[:] = 1, np.sin(angle), np.cos(angle), draft.weather_part
+        departure[:] = draft.departure.clip(-WILD_DEPARTURE, WILD_DEPARTURE)
+        long_run[:] = min(max(drift, -MOST_DRIFT), MOST_DRIFT) * np.array([0.7, 1, 1])
+        excess = cams - draft.location
+        if (known := ~np.isnan(excess)).any():
+            from_cams[known] = excess[known] - self.cams_offset.add(
+                float(excess[known].mean()), CAMS_HALF_LIFE
+            )
+        return rows
+
+    def _learn_from(self, forecast: OpenDay, observed: float) -> None:
+        error = (observed - forecast.location - forecast.correction) / forecast.spread
+        if abs(error) > WILD_ERROR:
+            return
+        error = min(max(error, -MOST_ERROR), MOST_ERROR)
+        self.errors.add(abs(error) * sqrt(pi / 2), SPREAD_HALF_LIFE * len(LEADS))  # a normal's mean size is 1
+        row = np.frombuffer(forecast.row, PACKED) / forecast.spread
+        target = error + forecast.correction / forecast.spread
+        lesson = LEAD_WEIGHTS[forecast.lead - 1] * np.concatenate(
+            [row[_UPPER[0]] * row[_UPPER[1]], row * target]
+        )
+        earlier = np.frombuffer(self.sums, PACKED) if self.sums else 0.0
+        fading = 0.5 ** (1 / (HALF_LIFE * len(LEADS)))
+        self.sums = (fading * earlier + lesson).astype(PACKED).tobytes()

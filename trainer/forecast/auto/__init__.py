@@ -1,0 +1,1 @@
+"""Fits the shipped forecast to many cities, and replays it over one."""
