@@ -16,3 +16,8 @@ class Fault(TypedDict):
 
     flag: str
     reason: str
+
+
+def reraise(error: Exception) -> None:
+    """Handle an error by not surviving it, as suits a command that is no daemon."""
+    raise error

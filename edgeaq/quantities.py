@@ -3,6 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from edgeaq.errors import BadMessage
+
+MAX_NAME_LENGTH = 64  # of a station
+
 
 class Quantity(NamedTuple):
     label: str
@@ -35,6 +39,7 @@ QUANTITIES = {
     "wind_speed": Quantity("wind speed", "m/s", 0, 100),
     "precipitation": Quantity("precipitation", "mm/h", 0, 500),
 }
+_ADMITS = {name: quantity.admits for name, quantity in QUANTITIES.items()}
 POLLUTANTS = ("pm25", "pm10", "co", "no2", "so2", "o3")
 WEATHER = ("temperature", "humidity", "pressure", "wind_speed", "precipitation")
 
@@ -43,6 +48,11 @@ Basis = Literal["atmospheric", "cf1"]
 
 # Finite numbers by quantity name. A missing quantity has no key.
 Values = dict[str, float]
+
+
+def invalid_names(values: Values) -> list[str]:
+    """Return the names of the values that their quantities do not admit."""
+    return [name for name, value in values.items() if not _ADMITS[name](value)]
 
 
 def decimals(pollutant: str) -> int:
@@ -59,3 +69,12 @@ class Reading:
     values: Values
     basis: Basis | None = None  # of values["pm25"], where the source tells
     flags: list[str] = field(default_factory=list)
+
+
+def check_station_name(name: str) -> str:
+    """Return the name, or raise BadMessage if no station can have it."""
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise BadMessage(f"a name must have 1 to {MAX_NAME_LENGTH} characters")
+    if name.encode(errors="replace").decode() != name:
+        raise BadMessage("a name must be valid Unicode")
+    return name

@@ -8,6 +8,7 @@ from edgeaq.messages.index import index_message
 from edgeaq.readings.history import History
 from edgeaq.readings.means import Hour
 from edgeaq.scales import SCALES
+from edgeaq.stations.index import indices_of
 from edgeaq.times import HOUR
 
 
@@ -21,15 +22,20 @@ def after_hours(scale, hours, first="2026-03-14T00:00", zone="Asia/Shanghai", ca
             hour = Hour(start, {"pm25": 99.0}, 0.25, 3, {"pm25": 77.0})
         else:
             values = means if isinstance(means, dict) else {"pm25": means}
-            hour = Hour(start, values, 1.0, 12, values if calibrated else {})
+            hour = Hour(start, values, 1.0, 12, values)
             history.add(start, values)
-    message = index_message(SCALES[scale], zone, history, hour, calibrated)
+    message = index_message(indices_of(SCALES[scale], zone, history, hour, calibrated), zone)
     return json.loads(json.dumps(message, allow_nan=False))
 
 
 def test_the_current_index_names_its_scale_window_and_that_it_is_a_sub_index():
     message = after_hours("cn-2026", [10, 60.6])
-    assert message["hour"] == {"start": "2026-03-14T01:00:00+08:00", "pm25": 60.6, "completeness": 1}
+    assert message["hour"] == {
+        "start": "2026-03-14T01:00:00+08:00",
+        "pm25": 60.6,
+        "completeness": 1,
+        "flags": [],
+    }
     assert (message["scale"], message["time"]) == ("cn-2026", "2026-03-14T02:00:00+08:00")
     expected = {
         "window": "1h",

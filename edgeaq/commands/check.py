@@ -13,12 +13,15 @@ from functools import partial
 
 from edgeaq.commands.options import add_config_option
 from edgeaq.config.file import load_config
-from edgeaq.config.sections import Broker, Config
+from edgeaq.config.sections import NEEDS_BASIS, Broker, Config
+from edgeaq.config.values import EPA
 from edgeaq.daemon import clock
 from edgeaq.errors import UserError
 from edgeaq.mqtt.session import Session
 from edgeaq.storage.archive import served_stations
-from edgeaq.storage.store import FILE_NAME, read_only
+from edgeaq.storage.damage import find_damage
+from edgeaq.storage.reader import read_only
+from edgeaq.storage.schema import FILE_NAME
 
 MIN_FREE_MB = 100
 PROBE = "edgeaq-check"
@@ -59,7 +62,7 @@ def _checks(config: Config) -> Iterator[tuple[str, Callable[[], str], str]]:
     yield (
         "store",
         partial(_store, config),
-        f"stop the daemon and move {FILE_NAME}* away; it starts a new store",
+        "restart the daemon: it keeps a damaged file, and carries over all that can be read",
     )
     yield (
         "clock",
@@ -74,20 +77,26 @@ def _models(config: Config) -> str:
         [sys.executable, "-c", "import edgeaq.models.model"], capture_output=True, check=False
     )
     if probe.returncode:
-        raise UserError(f"onnxruntime cannot start (status {probe.returncode}): reinstall on a 64-bit system")
-    from edgeaq.config.model_files import Models
+        raise UserError(f"onnxruntime cannot start (status {probe.returncode}): `pip uninstall onnxruntime`")
+    from edgeaq.config.planning import Planner
 
-    models = Models(config)
+    models = Planner(config)
     stations = []
     with suppress(UserError):  # the store has a check of its own
         stations = [(source, name) for name, source, _ in served_stations(config.state_dir)]
+    for key, name in stations:
+        source = config.source_of(key)
+        if EPA in (config.settings(source, name).calibration or ()) and not source.states_basis:
+            raise UserError(f"station {name}: {NEEDS_BASIS}")
     stations += [(source.key, name) for source in config.source for name in config.station]
     faults = [fault for station in stations for fault in models.profile(*station).faults]
     if refused := {fault["reason"] for fault in faults if fault["flag"] == "model_refused"}:
         raise UserError("; ".join(sorted(refused)))
     if missing := {fault["reason"] for fault in faults}:
-        return f"{len(models.names)} are in use, and {len(missing)} of single stations are not there yet"
-    return ", ".join(models.names) or "none is in use"
+        return (
+            f"{len(models.model_names)} are in use, and {len(missing)} of single stations are not there yet"
+        )
+    return ", ".join(models.model_names) or "none is in use"
 
 
 def _login(config: Config, broker: Broker) -> str:
@@ -127,10 +136,9 @@ def _disk(config: Config) -> str:
 def _store(config: Config) -> str:
     if not (config.state_dir / FILE_NAME).exists():
         return "there is none yet"
-    with read_only(config.state_dir) as database:
-        (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
-    if verdict != "ok":
-        raise UserError(f"it is damaged: {verdict}")
+    with read_only(config.state_dir):  # which refuses a store that it cannot open
+        if damage := find_damage(config.state_dir / FILE_NAME):
+            raise UserError(f"it is damaged: {damage}")
     return "it is whole"
 
 

@@ -6,18 +6,27 @@ from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter
 
-from edgeaq.forecast import ForecastMessage, OutlookMessage
-from edgeaq.messages.health import HealthMessage, StatusMessage
+from edgeaq.messages.alert import AlertMessage
+from edgeaq.messages.forecast import ForecastMessage, HourlyMessage
+from edgeaq.messages.health import HealthMessage
 from edgeaq.messages.index import IndexMessage
+from edgeaq.messages.monitor import MonitorMessage
+from edgeaq.messages.now import NowMessage
+from edgeaq.messages.outlook import OutlookMessage
 from edgeaq.messages.reading import ReadingMessage
+from edgeaq.messages.status import StatusMessage
 
-MESSAGES: dict[str, Any] = {
+MESSAGES: dict[str, type] = {
     "reading": ReadingMessage,
+    "now": NowMessage,
     "index": IndexMessage,
     "forecast": ForecastMessage,
+    "hourly": HourlyMessage,
+    "alert": AlertMessage,
     "health": HealthMessage,
     "status": StatusMessage,
     "outlook": OutlookMessage,
+    "monitor": MonitorMessage,
 }
 
 

@@ -2,9 +2,8 @@
 
 import hashlib
 import os
-import re
 import socket
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +13,7 @@ from zoneinfo import ZoneInfo
 from edgeaq.config.alerts import AlertSettings
 from edgeaq.config.monitors import MonitorSettings
 from edgeaq.config.values import (
+    AUTO,
     EPA,
     ONE_OR_SEVERAL,
     PORTS,
@@ -34,14 +34,20 @@ from edgeaq.config.values import (
 )
 from edgeaq.config.web import WebSettings
 from edgeaq.formats import Decoder
+from edgeaq.formats.wills import WillReader, will_reader
+from edgeaq.messages.filters import covers, disjoint, split_share
 from edgeaq.messages.topics import Topics, escape
 from edgeaq.places import Place
 from edgeaq.quantities import Basis
+from edgeaq.readings.arrival import MAX_BACKLOG
 from edgeaq.readings.joining import MAX_AGE
-from edgeaq.times import HOUR
 
 STATION = "{station}"
 SERVICE_STATE_DIR = Path("/var/lib/edgeaq")
+NEEDS_BASIS = (
+    'basis is required with calibration = "epa": the formula suits Plantower sensors alone, '
+    'so state in the [[source]] whether yours sends "atmospheric" or "cf1" PM2.5'
+)
 
 
 def default_state_dir() -> Path:
@@ -95,6 +101,9 @@ class Settings(Section):
     longitude: Longitude | None = None
     indoor: bool | None = None
 
+    def __post_init__(self) -> None:
+        _check_place(self.latitude, self.longitude)
+
     @property
     def place(self) -> Place | None:
         if self.latitude is None or self.longitude is None:
@@ -121,17 +130,32 @@ class Source(Settings):
     max_age: Seconds = MAX_AGE
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         _ = self.decoder  # which refuses a bad format, topic or field mapping
-        if EPA in (self.calibration or ()) and not self.basis and self.format != "purpleair":
-            raise ValueError(
-                'basis is required with calibration = "epa": the formula suits Plantower sensors alone, '
-                'so state whether yours sends "atmospheric" or "cf1" PM2.5'
-            )
+        if EPA in (self.calibration or ()) and not self.states_basis:
+            raise ValueError(NEEDS_BASIS)
+
+    @property
+    def states_basis(self) -> bool:
+        return self.basis is not None or self.format == "purpleair"
 
     @cached_property
     def decoder(self) -> Decoder:
         device_zone = ZoneInfo(self.device_timezone) if self.device_timezone else None
-        return Decoder(self.format, self.topic, device_zone, self.fields, self.basis)
+        return Decoder(self.format, self._pattern, device_zone, self.fields, self.basis)
+
+    @cached_property
+    def will_reader(self) -> WillReader | None:
+        return will_reader(self.format, self._pattern)
+
+    @property
+    def subscriptions(self) -> list[str]:
+        share, _ = split_share(self.topic or "")
+        return [share + subscription for subscription in self.decoder.subscriptions]
+
+    @property
+    def _pattern(self) -> str | None:
+        return self.topic and split_share(self.topic)[1]
 
     @property
     def key(self) -> str:
@@ -159,7 +183,7 @@ class Config(Section):
     issue_hour: Annotated[int, within(0, 23)] = 20
     home_assistant: bool = False
     home_assistant_prefix: Topic = "homeassistant"
-    max_backlog: Seconds = 48 * HOUR
+    max_backlog: Seconds = MAX_BACKLOG
     max_stations: Annotated[int, within(1)] = 2000
     max_outbox: Annotated[int, within(1)] = 500_000
     keep_days: Annotated[int, within(30)] = 730
@@ -180,6 +204,15 @@ class Config(Section):
         for topic in self.references:
             if self.topics.is_output(topic):
                 raise ValueError(f"the reference_topic {topic} is one of edgeaq's own topics")
+        for name, station in self.station.items():
+            if EPA in (station.calibration or ()) and not any(each.states_basis for each in self.source):
+                raise ValueError(f"station.{name}: {NEEDS_BASIS}")
+        stated = (each.calibration or () for each in (*self.source, *self.station.values()))
+        if self.monitors is None and any(AUTO in specs for specs in stated):
+            raise ValueError('calibration = "auto" learns from public monitors, and needs a [monitors] table')
+        _check_place(self.latitude, self.longitude)
+        for broker in self.brokers:
+            self.subscriptions(broker)  # which refuses topics that would bring a message twice
 
     @cached_property
     def topics(self) -> Topics:
@@ -213,44 +246,69 @@ class Config(Section):
         """The output broker comes first, even if no source uses it."""
         return list(dict.fromkeys([self.broker, *(source.broker or self.broker for source in self.source)]))
 
-    def decoders(self, broker: Broker) -> list[tuple[str, Decoder]]:
-        """Those of the sources on a broker, with their keys."""
-        return [(each.key, each.decoder) for each in self.source if (each.broker or self.broker) == broker]
+    def sources_on(self, broker: Broker) -> list[Source]:
+        return [each for each in self.source if (each.broker or self.broker) == broker]
+
+    def source_of(self, key: str) -> Source:
+        """Return the source with this stored key or, if it has been edited since, the one most like it."""
+        alike = [each for each in self.source if each.format == key.partition(" ")[0]]
+        # Until its next reading tells, a station whose source has left the config has no model.
+        return max(alike, key=lambda each: _likeness(each.key, key), default=None) or Source(format="json")
 
     def subscriptions(self, broker: Broker) -> list[str]:
-        topics = [topic for _, decoder in self.decoders(broker) for topic in decoder.subscriptions]
+        sources = self.sources_on(broker)
+        readings = disjoint(topic for source in sources for topic in source.subscriptions)
+        # Any of these may come twice, since a repeat changes nothing.
+        others = [source.will_reader.subscription for source in sources if source.will_reader]
         if broker == self.broker:
-            topics += [*self.references, *sorted(self.outlook_topics), *filter(None, [self.birth_topic])]
-        # Under MQTT 5 a message comes once for each subscription that it matches.
-        return [one for one in dict.fromkeys(topics) if not any(_covers(other, one) for other in topics)]
+            others += [*self.references, *sorted(self.outlook_topics), *filter(None, [self.birth_topic])]
+            others += [self.topics.every_monitor] if self.monitors else []
+        wide = [split_share(topic)[1] for topic in readings]
+        return readings + [
+            one for one in dict.fromkeys(others) if not any(covers(each, one) for each in wide)
+        ]
 
     def settings(self, source: Source, station: str | None) -> StationSettings:
-        """A station's own settings over its source's, over the defaults. None is any unlisted station."""
-        merged: dict[str, Any] = {
-            "calibration": (EPA,) if source.format == "purpleair" else (),
-            "timezone": self.timezone,
-            "trusted": (),
-            "outlook_topic": self.outlook_topic,
-            "latitude": self.latitude,
-            "longitude": self.longitude,
-            "indoor": False,
-        }
+        """Return a station's settings over its source's, over the defaults. None is any unlisted station."""
+        default = (EPA,) if source.format == "purpleair" else ()
+        merged = StationSettings(
+            calibration=default,
+            timezone=self.timezone,
+            trusted=(),
+            outlook_topic=self.outlook_topic,
+            latitude=self.latitude,
+            longitude=self.longitude,
+            indoor=False,
+        )
         for section in (source, self.station.get(station or "")):
-            for key in fields(StationSettings):
-                if (value := getattr(section, key.name, None)) is not None:
-                    merged[key.name] = value
-        return StationSettings(**merged)
+            stated = ((key.name, getattr(section, key.name, None)) for key in fields(StationSettings))
+            merged = replace(merged, **{name: value for name, value in stated if value is not None})
+        # "auto" is the default under another name, so only `wants_monitors` looks at it.
+        specs = default if merged.calibration == (AUTO,) else merged.calibration or ()
+        forecast = None if merged.forecast == AUTO else merged.forecast
+        return replace(merged, calibration=tuple(spec for spec in specs if spec != AUTO), forecast=forecast)
+
+    def wants_monitors(self, source: Source, station: str, has_model: bool) -> bool:
+        """Tell whether monitors calibrate a station: where it says "auto", or nothing else would."""
+        own = self.station.get(station)
+        stated = source.calibration if own is None or own.calibration is None else own.calibration
+        if self.monitors is None or stated is None:
+            return self.monitors is not None
+        return AUTO in stated or not (has_model or EPA in stated or stated == ())
 
 
 def model_path(spec: str, station: str) -> str:
-    """The file that a config's path names for a station. No name can lead out of its folder."""
+    """Return the file that a config's path names for a station. No name can lead out of its folder."""
     return spec.replace(STATION, escape(station) if station.strip(".") else station.replace(".", "%2E"))
 
 
-def _covers(wide: str, narrow: str) -> bool:
-    """Whether the one topic filter takes in all that another does, and more."""
-    pattern = re.escape(wide).replace(r"\+", "[^/#]*").replace(r"\#", ".*")
-    return wide != narrow and re.fullmatch(pattern, narrow) is not None
+def _check_place(latitude: float | None, longitude: float | None) -> None:
+    if (latitude is None) != (longitude is None):
+        raise ValueError("latitude and longitude are needed together")
+
+
+def _likeness(key: str, other: str) -> tuple[bool, int]:
+    return key == other, len(os.path.commonprefix([key, other]))  # noqa: RUF071  (keys are no paths)
 
 
 def _default_name(state_dir: Path) -> str:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from edgeaq.messages.topics import MAX_NAME_LENGTH
+from edgeaq.quantities import check_station_name
 from edgeaq.scales import SCALES
 from edgeaq.times import parse_duration, parse_zone
 
-EPA = "epa"
+EPA, AUTO = "epa", "auto"  # stand where the path of a model would
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
@@ -45,7 +45,7 @@ def _beside_config(path: Path, folder: Path) -> Path:
 
 
 def _model_path(spec: str, folder: Path) -> str:
-    return EPA if spec.lower() == EPA else str(_beside_config(Path(spec), folder))
+    return spec.lower() if spec.lower() in (EPA, AUTO) else str(_beside_config(Path(spec), folder))
 
 
 def _credential(path: Path, folder: Path) -> Path:
@@ -64,12 +64,6 @@ def _plain_topic(topic: str) -> str:
     if not 0 < len(topic) <= 256 or not topic.isprintable() or set(topic) & set("+#{}") or topic[0] == "$":
         raise ValueError("must be one plain topic, with no wildcard")
     return topic
-
-
-def _name(name: str) -> str:
-    if not 0 < len(name) <= MAX_NAME_LENGTH:
-        raise ValueError(f"must have 1 to {MAX_NAME_LENGTH} characters")
-    return name
 
 
 def _scale(scale: str) -> str:
@@ -94,7 +88,7 @@ Latitude = Annotated[float, within(-90, 90)]
 Longitude = Annotated[float, within(-180, 180)]
 LocalPath = Annotated[Path, Check(_beside_config, takes_folder=True)]
 ModelPath = Annotated[str, Check(_model_path, takes_folder=True)]
-Name = Annotated[str, Check(_name)]
+Name = Annotated[str, Check(check_station_name)]
 ScaleName = Annotated[str, Check(_scale)]
 Seconds = Annotated[float, Check(_seconds, "before")]
 SecretPath = Annotated[LocalPath, Check(_credential, takes_folder=True)]

@@ -19,3 +19,8 @@ def notify(*assignments: str) -> None:
 
 def notify_reloading() -> None:
     notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+
+
+def notify_busy() -> None:
+    """Ask for another minute, during work that holds up the start or the loop."""
+    notify("EXTEND_TIMEOUT_USEC=60000000", "WATCHDOG=1")

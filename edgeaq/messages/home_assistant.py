@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from hashlib import sha256
 from typing import Literal, NamedTuple
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from edgeaq import __version__
@@ -299,11 +299,3 @@ def _switch(condition: str) -> str:
 def _template(expression: str) -> str:
     """JSON's null renders as `None`, which Home Assistant shows as unknown."""
     return "{{ " + expression + " }}"
-
-
-def discovery(
-    topics: Topics, station: str, scale: Scale, targets: Sequence[str], discovery_prefix: str
-) -> tuple[str, object]:
-    """Return the last message of `announcement`, until the daemon calls that itself."""
-    topic, payload, _ = announcement(topics, Device(station, None, scale, targets, ()), discovery_prefix)[-1]
-    return topic, Raw(payload)

@@ -13,8 +13,9 @@ from typing_extensions import TypedDict
 from edgeaq.calibration.monitors import Monitor, is_on_earth
 from edgeaq.errors import BadMessage
 from edgeaq.messages.message import Message, retained
-from edgeaq.messages.topics import MAX_NAME_LENGTH, Topics
+from edgeaq.messages.topics import Topics
 from edgeaq.places import Place
+from edgeaq.quantities import MAX_NAME_LENGTH
 from edgeaq.times import iso
 
 MAX_BYTES = 128_000  # three times what a month of hours needs

@@ -7,8 +7,6 @@ from urllib.parse import quote
 
 Kind = Literal["reading", "index", "forecast", "label", "health", "hourly", "alert", "now"]
 
-MAX_NAME_LENGTH = 64
-
 
 def escape(name: str) -> str:
     """A name as one topic level or one file name. It is percent-encoded, so no two names meet."""

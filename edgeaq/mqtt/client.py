@@ -12,7 +12,7 @@ KEEPALIVE = 30
 
 
 def new_client(broker: Broker, client_id: str = "", persistent: bool = False) -> Client:
-    """An unconnected client. A persistent one acknowledges nothing until it is told to."""
+    """Return an unconnected client. A persistent one acknowledges nothing until it is told to."""
     client = Client(
         CallbackAPIVersion.VERSION2,
         client_id,
@@ -26,6 +26,12 @@ def new_client(broker: Broker, client_id: str = "", persistent: bool = False) ->
     if broker.uses_tls:
         client.tls_set_context(_tls_context(broker))
     return client
+
+
+def obey_keepalive(client: Client, properties: object) -> None:
+    """Take the keep-alive that an MQTT 5 broker sets in its CONNACK. paho 2.1 ignores it, and is cut off."""
+    if seconds := getattr(properties, "ServerKeepAlive", None):
+        client._keepalive = min(seconds, KEEPALIVE)  # the public setter refuses while connected
 
 
 def _password(broker: Broker) -> str | None:

@@ -4,11 +4,12 @@ import hashlib
 import select
 import signal
 import socket
+import time
 from collections.abc import Iterator
 
 from edgeaq.config.sections import Broker, Config
-from edgeaq.messages.health import StatusMessage
-from edgeaq.messages.message import retained
+from edgeaq.messages.status import offline_message
+from edgeaq.mqtt.dialler import Dialler
 from edgeaq.mqtt.link import Link
 
 
@@ -38,12 +39,16 @@ class Links:
             link.maintain()
 
     def wait(self, timeout: float) -> list[Link]:
-        """The links that have something to read, as soon as there is anything to do."""
+        """Return the links that have something to read, as soon as there is anything to do."""
         links = [link for link in self if link.socket]
         if any(link.has_buffered for link in links):
             return links
         reading = [self._woken, *(link.socket for link in links)]
+        started = time.monotonic()
         ready = select.select(reading, [link.socket for link in links if link.wants_write], [], timeout)[0]
+        for link in links:
+            if link.uptime.is_catching_up:
+                link.uptime.note_wait(time.monotonic() - started, link.socket in ready)
         if self._woken in ready:
             self._woken.recv(4096)
             self.maintain()
@@ -52,11 +57,11 @@ class Links:
     def _new(self, config: Config, broker: Broker) -> Link:
         client_id = f"edgeaq-{config.topics.daemon}"
         if broker == config.broker:
-            will = retained(config.topics.status, StatusMessage(state="offline", daemon=config.topics.daemon))
-            return Link(broker, client_id, self._wake, will)
+            return Link(Dialler(broker, client_id, offline_message(config.topics), self._wake))
         # A second login at the same broker must not take over the first one's session.
         login = repr((broker.url, broker.username, broker.protocol, broker.ca_file, broker.cert_file))
-        return Link(broker, f"{client_id}-{hashlib.sha256(login.encode()).hexdigest()[:4]}", self._wake, None)
+        client_id += f"-{hashlib.sha256(login.encode()).hexdigest()[:4]}"
+        return Link(Dialler(broker, client_id, None, self._wake))
 
     def _wake(self) -> None:
         self._waker.send(b"\0")

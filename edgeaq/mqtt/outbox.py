@@ -23,13 +23,13 @@ REPORT_LOSS_FOR = 10 * MINUTE
 
 
 class Outbox:
-    def __init__(self, link: Link, spool: DiskQueue, counts: Counter[str]) -> None:
-        self.spool = spool
+    def __init__(self, link: Link, disk: DiskQueue, counts: Counter[str]) -> None:
+        self.disk = disk
         self.accepted = 0
         self._link, self._counts = link, counts
         self._waiting: deque[Message] = deque()
         self._sent: dict[int, tuple[int, Message]] = {}  # by packet id, with its place among the accepted
-        self._sent_from_disk: dict[int, int] = {}  # the spool's id by packet id
+        self._sent_from_disk: dict[int, int] = {}  # the id on disk by packet id
         self._allowance, self._allowed_at = 0.0, time.monotonic()
         self._packets = self._stalled_ticks = 0
         self._losses: dict[str, tuple[str, float]] = {}
@@ -44,7 +44,7 @@ class Outbox:
 
     @property
     def is_draining(self) -> bool:
-        return self._link.connected and self.spool.unsent > 0
+        return self._link.uptime.is_connected and self.disk.unsent > 0
 
     @property
     def faults(self) -> list[Fault]:
@@ -63,7 +63,7 @@ class Outbox:
         link, waiting = self._link, self._waiting
         if self.is_draining:
             self._drain()
-        if link.connected and not self.spool.unsent:
+        if link.uptime.is_connected and not self.disk.unsent:
             place = self.accepted - len(waiting)
             for offset in range(min(len(waiting), self._room())):
                 message = waiting.popleft()
@@ -75,9 +75,9 @@ class Outbox:
 
     def tick(self) -> None:
         link = self._link
-        if not link.connected or self.spool.unsent:
+        if not link.uptime.is_connected or self.disk.unsent:
             self.spill()
-        self.spool.settle(min(self._sent_from_disk.values(), default=None))
+        self.disk.settle(min(self._sent_from_disk.values(), default=None))
         silent = (self._sent or self._sent_from_disk) and link.packets == self._packets
         self._packets, self._stalled_ticks = link.packets, self._stalled_ticks + 1 if silent else 0
         if self._stalled_ticks >= STALLED_AFTER:
@@ -86,7 +86,7 @@ class Outbox:
     def spill(self) -> None:
         """Move what waits in memory to the disk or, failing that, keep the newest of it."""
         waiting = self._waiting
-        lost = self.spool.append(waiting) if waiting else 0
+        lost = self.disk.append(waiting) if waiting else 0
         if lost is None:
             lost = max(0, len(waiting) - MAX_IN_MEMORY)
             for _ in range(lost):
@@ -97,7 +97,7 @@ class Outbox:
             self._lose("outbox_overflow", lost, "the outbox is full, so its oldest messages are dropped")
 
     def close(self) -> None:
-        self.spool.settle(min(self._sent_from_disk.values(), default=None))
+        self.disk.settle(min(self._sent_from_disk.values(), default=None))
         self._on_lost()
         self.spill()
 
@@ -108,7 +108,7 @@ class Outbox:
         now = time.monotonic()
         self._allowance = min(self._allowance + min(now - self._allowed_at, 0.1) * DRAIN_RATE, DRAIN_RATE)
         self._allowed_at = now
-        for row, message in self.spool.take(min(int(self._allowance), self._room())):
+        for row, message in self.disk.take(min(int(self._allowance), self._room())):
             self._sent_from_disk[self._link.publish(message)] = row
             self._allowance -= 1
 
@@ -122,7 +122,7 @@ class Outbox:
 
     def _on_lost(self) -> None:
         self._waiting.extendleft(message for _, message in reversed(self._sent.values()))
-        self.spool.rewind(min(self._sent_from_disk.values(), default=None))
+        self.disk.rewind(min(self._sent_from_disk.values(), default=None))
         self._sent.clear()
         self._sent_from_disk.clear()
         self._allowance = 0.0

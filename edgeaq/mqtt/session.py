@@ -7,13 +7,13 @@ from math import inf
 from types import TracebackType
 from typing import Any, Self
 
-from paho.mqtt.client import MQTTMessage
+from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edgeaq.config.sections import Broker
 from edgeaq.errors import UserError
-from edgeaq.mqtt.client import KEEPALIVE, new_client
+from edgeaq.mqtt.client import KEEPALIVE, new_client, obey_keepalive
 
 PATIENCE = 5.0
 _CONNECTION = 0  # no packet has this id, so it can stand for the CONNACK
@@ -27,7 +27,7 @@ class Session:
         self._inbox: deque[MQTTMessage] = deque()
         self._replies: dict[int, list[ReasonCode]] = {}
         client = self._client = new_client(broker)
-        client.on_connect = lambda _c, _u, _f, reason, _p: self._replies.update({_CONNECTION: [reason]})
+        client.on_connect = self._on_connect
         client.on_subscribe = lambda _c, _u, mid, reasons, _p: self._replies.update({mid: reasons})
         client.on_unsubscribe = lambda _c, _u, mid, reasons, _p: self._replies.update({mid: reasons})
         client.on_publish = lambda _c, _u, mid, reason, _p: self._replies.update({mid: [reason]})
@@ -65,6 +65,10 @@ class Session:
         # A broker sends what it retains on subscribing, so its next reply marks the end of that.
         self._await_reply(self._client.unsubscribe(list(topics))[1], "the end of a subscription")
         return list(self.messages(0))
+
+    def _on_connect(self, client: Client, _u: Any, _f: Any, reason: ReasonCode, properties: Any) -> None:
+        obey_keepalive(client, properties)
+        self._replies[_CONNECTION] = [reason]
 
     def _await_reply(self, mid: int | None, request: str) -> None:
         end = time.monotonic() + PATIENCE

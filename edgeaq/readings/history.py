@@ -16,7 +16,7 @@ KEPT_HOURS = 30 * 24
 
 
 def usable_means(hour: Hour, trusted: Collection[str] = ()) -> Values:
-    """What may set a grade or inform a forecast. A cheap sensor's raw gas or PM10 may not."""
+    """Return the means that may set a grade or inform a forecast: not a cheap sensor's raw gas or PM10."""
     return {
         name: mean for name, mean in hour.raw.items() if name in WEATHER or name in trusted
     } | hour.calibrated
@@ -33,12 +33,16 @@ class History:
         """Keep the means of the hour that begins at `start`, in place of any earlier ones."""
         row = np.array([[means.get(name, nan) for name in COLUMNS]], np.float32)
         before, after = bisect_left(self._starts, start), bisect_left(self._starts, start + 1)
-        oldest = min(before, max(0, len(self._starts) + 1 - KEPT_HOURS))
+        oldest = min(before, max(0, len(self._starts) + (before == after) - KEPT_HOURS))
         self._starts = np.concatenate([self._starts[oldest:before], [start], self._starts[after:]])
         self._rows = np.concatenate([self._rows[oldest:before], row, self._rows[after:]])
 
+    def remove(self, start: int) -> None:
+        kept = self._starts != start
+        self._starts, self._rows = self._starts[kept], self._rows[kept]
+
     def window(self, end: int, hours: int) -> NDArray[np.float64]:
-        """The `hours` hours before `end`, oldest first, by COLUMNS. NaN stands where there is no mean."""
+        """Return the `hours` hours before `end`, oldest first, by COLUMNS, with NaN for a missing mean."""
         start = end - hours * HOUR
         first, last = self._starts.searchsorted((start, end))
         table = np.full((hours, len(COLUMNS)), nan)

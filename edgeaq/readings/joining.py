@@ -16,9 +16,13 @@ class Held:
     time: float = 0.0
     newest: Values = field(default_factory=dict)  # those of the message at `time`
     older: dict[str, tuple[float, float]] = field(default_factory=dict)  # time and value of the rest
+    flags: tuple[str, ...] = ()  # of the messages without PM2.5, until one with it can show them
+
+    def copy(self) -> "Held":
+        return Held(self.time, self.newest, self.older, self.flags)
 
     def join(self, time: float, values: Values, max_age: float) -> Values:
-        """`values`, with what is still fresh of the quantities that they lack."""
+        """Return `values` with the fresh values of the quantities that they lack."""
         if time < self.time:
             if time < self.time - CLOCK_SLACK:
                 return values  # what is held lies in this reading's future

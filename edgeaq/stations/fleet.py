@@ -1,197 +1,291 @@
-"""All the stations of one daemon: MQTT messages and clock ticks in, MQTT messages out."""
+"""All the stations of one daemon. Readings, monitors, outlooks and time go in, and events come out."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from math import inf
 
-from edgeaq.errors import BadMessage
-from edgeaq.forecast import Outlook, parse_outlook
-from edgeaq.formats import Decoder, decode_reference
-from edgeaq.messages.message import Message
-from edgeaq.messages.topics import Topics
-from edgeaq.quantities import Reading, Values
+from edgeaq.calibration.monitors import Monitor, Monitors
+from edgeaq.errors import BadMessage, reraise
+from edgeaq.forecast import HourlyForecast, Outlook
+from edgeaq.quantities import Reading, Values, check_station_name
 from edgeaq.readings.arrival import CLOCK_SLACK, Arrival, is_credible
 from edgeaq.readings.means import Hour
-from edgeaq.stations.eviction import Eviction, check_name
-from edgeaq.stations.station import GRACE, Profile, Station
-from edgeaq.stations.stream import Answer, Batch
-from edgeaq.times import hour_start
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What a config comes to, for the core."""
-
-    topics: Topics
-    profile_of: Callable[[str, str], Profile]  # by a source's key and a station's name
-    listed: Collection[str]  # the stations that the config names
-    references: Mapping[str, Sequence[str]]  # by topic, the stations that stand beside that monitor
-    outlook_topics: Collection[str]
-    max_backlog: float
-    max_stations: int
-    ignored: Collection[str] = ()
+from edgeaq.stations.airing import OutdoorAir, outdoor_neighbours
+from edgeaq.stations.events import Event
+from edgeaq.stations.eviction import Eviction
+from edgeaq.stations.hour_logs import HourLog
+from edgeaq.stations.peers import Peers
+from edgeaq.stations.profile import Plan
+from edgeaq.stations.station import Archive, Shared, Station
+from edgeaq.stations.stream import Answer, Batch, Sample
+from edgeaq.stations.watch import Conditions
 
 
 @dataclass
 class Changes:
-    """What has happened since the daemon last took them, for its store."""
+    """What has happened since the shell last took them."""
 
     heard: set[Station] = field(default_factory=set)
-    hours: list[tuple[str, Hour]] = field(default_factory=list)
+    hours: list[tuple[str, Hour]] = field(default_factory=list)  # closed or revised
     references: list[tuple[str, int, Values]] = field(default_factory=list)
-    stations: set[Station] = field(default_factory=set)  # those that closed an hour or issued a forecast
-    dismissed: list[Station] = field(default_factory=list)
-    # Indices and forecasts go out once they are stored, so that a restart cannot change them.
-    bulletins: list[Message] = field(default_factory=list)
+    to_save: set[Station] = field(default_factory=set)  # now, rather than in their routine turn
+    evicted: list[Station] = field(default_factory=list)
+    # To publish once the stations are saved, so that a restart neither changes nor repeats them.
+    events: list[tuple[Station, Event]] = field(default_factory=list)
+
+
+class NoArchive:
+    def hours(self, station: str) -> Iterable[Hour]:
+        return ()
+
+    def log(self, station: str, start: int) -> HourLog | None:
+        return None
 
 
 class Fleet:
-    def __init__(self, plan: Plan, recall: Callable[[str], Iterable[Hour]] = lambda name: ()) -> None:
-        self.plan = plan
+    """`on_error` gets any exception that one station's work raises. The other stations go on."""
+
+    def __init__(
+        self, plan: Plan, archive: Archive | None = None, on_error: Callable[[Exception], None] = reraise
+    ) -> None:
         self.stations: dict[str, Station] = {}
         self.counts = Counter[str]()
         self.changes = Changes()
-        # Closed hours wait their turn, so that the top of the hour does not hold readings up.
-        self.chores: dict[Station, tuple[Hour | None, float]] = {}
-        self.unheard: set[Station] = set()  # restored, and silent since
-        self._recall = recall
-        self._roster = Eviction()
+        # Indices and forecasts are computed between batches of readings, so that they delay none.
+        self.reports_due: dict[Station, None] = {}  # an ordered set, as is the next
+        self._reviews_due: dict[Station, None] = {}
+        self._shared, self._on_error = Shared(archive or NoArchive(), Monitors(), Peers()), on_error
+        self._eviction = Eviction()
         self._outlooks: dict[str | None, Outlook] = {}
+        self._neighbours: dict[Station, list[str]] = {}  # the outdoor stations beside each indoor one
         self._batch = Batch()
         self._admitted: list[tuple[Station, Answer]] = []
-        self._answers: list[Message] = []
+        self._answers: list[tuple[Station, Answer]] = []
+        self._samples: list[tuple[str, str, Sample]] = []
+        self.adopt(plan)
 
-    def take(
-        self, topic: str, payload: bytes, arrival: Arrival, decoders: Sequence[tuple[str, Decoder]]
-    ) -> None:
-        """Take in one message, with the keys and decoders of its broker's sources. Raises BadMessage."""
+    # Inputs
+
+    def take_reading(self, source: str, reading: Reading, arrival: Arrival) -> None:
+        """Take a reading from the source with this key. Raise BadMessage for one that is refused."""
         plan = self.plan
-        if topic in plan.references:
-            return self._take_reference(plan.references[topic], payload, arrival)
-        if topic in plan.outlook_topics:
-            return self._take_outlook(topic, payload)
-        if not plan.topics.is_output(topic):
-            for source, decoder in decoders:
-                reading = decoder.decode(topic, payload)
-                if reading and reading.station not in plan.ignored:
-                    return self._take_reading(source, reading, arrival)
-        self.counts["ignored"] += 1
-        return None
-
-    def answers(self) -> list[Message]:
-        """The answers to all the readings taken in so far."""
-        self._finish_admitted()
-        answers, self._answers = self._answers, []
-        return answers
-
-    def do_chore(self, station: Station | None = None) -> None:
-        """Make the index and the forecast that the given station, or the longest waiting one, is due."""
-        station = station or next(iter(self.chores))
-        hour, now = self.chores.pop(station)
-        changes = self.changes
-        if hour and station.is_news(hour):
-            changes.bulletins.append(station.close(hour))
-            changes.hours.append((station.name, hour))
-            changes.stations.add(station)
-        if outlook := self._outlooks.get(station.profile.outlook_topic):
-            station.forecaster.take_outlook(outlook)
-        if forecast := station.advance_forecast(now):
-            changes.bulletins.append(forecast)
-            changes.stations.add(station)
-
-    def pass_time(self, seconds: float, is_listening: bool = True) -> None:
-        """Let silence close hours and issue forecasts, unless readings may be waiting at a broker.
-
-        Call it about once a minute, after `answers`.
-        """
-        self._roster.look_again()
-        for name in self.stations.keys() & self.plan.ignored:
-            self._dismiss(self.stations[name])
-        for station in self.stations.values():
-            station.state.silence += seconds
-            if is_listening and station.measures_pm and station.state.silence > GRACE:
-                self.chores.setdefault(station, (station.overdue_hour(), station.now - GRACE))
-
-    def reckon_absence(self, now: float) -> None:
-        """Add the time that the daemon was down to the silence of the restored stations."""
-        self.unheard -= self.changes.heard
-        while self.unheard:
-            state = self.unheard.pop().state
-            state.silence = max(state.silence, now - state.last_seen)
-
-    def take_changes(self) -> Changes:
-        changes, self.changes = self.changes, Changes()
-        self.unheard -= changes.heard
-        return changes
-
-    def adopt(self, plan: Plan) -> None:
-        """Go on by another plan, or by the same one after its models have changed."""
-        self._finish_admitted()
-        self.plan = plan
-        for station in self.stations.values():
-            station.configure(plan.profile_of(station.state.source, station.name))
-
-    def enrol(self, name: str, source: str) -> Station:
-        check_name(name)
-        if len(self.stations) >= self.plan.max_stations and name not in self.plan.listed:
-            self._dismiss(self._roster.giving_way(self.stations, self.plan.listed))
-        profile = self.plan.profile_of(source, name)
-        station = self.stations[name] = Station(name, source, profile, self.plan.topics, self._recall)
-        return station
-
-    def _take_reading(self, source: str, reading: Reading, arrival: Arrival) -> None:
-        max_backlog = self.plan.max_backlog
-        if arrival.retained and not is_credible(reading.time, arrival, max_backlog):
+        if arrival.retained and not is_credible(reading.time, arrival, plan.max_backlog):
             self.counts["stale_retained"] += 1
             return
-        if not reading.values:
-            raise BadMessage(f"it holds no usable value ({', '.join(reading.flags)})")
-        station = self.stations.get(reading.station) or self.enrol(reading.station, source)
-        if station.state.source != source and "pm25" in reading.values:
+        station = self.stations.get(reading.station)
+        if station is None:
+            if not reading.values:
+                raise BadMessage(f"it holds no usable value ({', '.join(reading.flags)})")
+            station = self.enrol(reading.station, source)
+        if station.source != source and "pm25" in reading.values:
             self._finish_admitted()
-            station.state.source = source
-            station.configure(self.plan.profile_of(source, station.name))
-        self._admitted.append((station, station.admit(reading, arrival, max_backlog, self._batch)))
+            station.source = source
+            station.configure(plan.profile_of(source, station.name))
+        self._admitted.append((station, station.admit(reading, arrival, plan.max_backlog, self._batch)))
         self.changes.heard.add(station)
 
-    def _finish_admitted(self) -> None:
-        admitted, batch = self._admitted, self._batch
-        self._admitted, self._batch = [], Batch()
-        if not admitted:
-            return
-        self.counts["readings"] += len(admitted)
-        batch.estimate()
-        for station, answer in admitted:
-            if message := station.finish(answer):
-                self._answers.append(message)
-            if answer.closed and station.measures_pm:
-                if station in self.chores:  # a backlog, which must not pile up here
-                    self.do_chore(station)
-                self.chores[station] = answer.closed, answer.time
-
-    def _take_reference(self, names: Sequence[str], payload: bytes, arrival: Arrival) -> None:
-        time, values = decode_reference(payload)
-        if arrival.clock_trusted and time > arrival.time + CLOCK_SLACK:
+    def take_reference(self, names: Iterable[str], time: float, values: Values, arrival: Arrival) -> None:
+        """Take an hour of the reference that stands beside the named stations."""
+        if arrival.clock == "right" and time > arrival.time + CLOCK_SLACK:
             raise BadMessage("the reference hour lies in the future")
         self._finish_admitted()
         for name in names:
             station = self.stations.get(name) or self.enrol(name, "")
-            start = hour_start(time, station.profile.zone)
-            for target, follower in station.stream.followers.items():
-                if target in values:
-                    follower.add_reference(start, values[target])
-            self.changes.references.append((name, start, values))
-            self.changes.stations.add(station)
+            self.changes.references.append((name, station.take_reference(time, values), values))
+            self.changes.to_save.add(station)
 
-    def _take_outlook(self, topic: str, payload: bytes) -> None:
-        if payload:  # an empty one only clears the retained message
-            self._outlooks[topic] = parse_outlook(payload)
+    def take_outlook(self, name: str, outlook: Outlook) -> None:
+        self._outlooks[name] = outlook
 
-    def _dismiss(self, station: Station) -> None:
+    def take_monitor(self, monitor: Monitor) -> None:
+        """Take a public monitor's recent hours, in place of what was known of it."""
+        self._shared.monitors.add(monitor)
+        if monitor.id not in self._shared.monitors.exclude:
+            self._shared.peers.add_monitor(monitor.id, monitor.place, monitor.hours)
+        self._learn_from_monitors()
+
+    def drop_monitor(self, monitor: str) -> None:
+        self._shared.monitors.remove(monitor)
+        self._shared.peers.remove_monitor(monitor)
+        self._learn_from_monitors()
+
+    def take_presence(self, name: str, is_online: bool) -> None:
+        """Take a device's own word on its connection, such as its last will."""
+        if station := self.stations.get(name):
+            self._finish_admitted()
+            station.take_presence(is_online)
+            self._reviews_due[station] = None
+
+    def recover(self, samples: Iterable[tuple[str, str, Sample]]) -> None:
+        """Count again what `take_samples` gave before a crash, unless the restored stations hold it."""
+        recovered = set()
+        for name, source, sample in samples:
+            if name in self.stations or len(self.stations) < self.plan.max_stations:
+                station = self.stations.get(name) or self.enrol(name, source)
+                station.recover(sample)
+                recovered.add(station)
+        for station in recovered:
+            self._note_closed(station, station.close_recovered())
+        self.changes.to_save |= recovered
+
+    def pass_time(self, seconds: float, is_listening: bool = True) -> None:
+        """Let silence close hours, unless readings may wait at a broker. Call it about once a minute."""
+        self._finish_admitted()
+        self._eviction.look_again()
+        self._neighbours.clear()
+        for name in self.stations.keys() & self.plan.ignored:
+            self._evict(self.stations[name])
+        for station in self.stations.values():
+            station.activity.silence += seconds
+            try:
+                self._note_closed(station, station.close_overdue(is_listening))
+            except Exception as error:
+                self._on_error(error)
+            if is_listening and station.has_reports_due:
+                self.reports_due[station] = None
+        self.changes.to_save |= {self.stations[name] for name in self._shared.peers.judge()}
+        self._reviews_due |= dict.fromkeys(self.stations.values())
+
+    def reckon_absence(self, stations: Iterable[Station], now: float) -> None:
+        """Add the time that the daemon was down to the silence of these restored stations."""
+        for station in stations:
+            station.activity.silence = max(station.activity.silence, now - station.activity.last_seen)
+
+    def correct_clock(self, since: float, seconds: float) -> None:
+        """Take the news that this device's clock has been behind by `seconds` from its time `since` on."""
+        self._finish_admitted()
+        for station in self.stations.values():
+            self._note_closed(station, station.correct_clock(since, seconds))
+
+    def adopt(self, plan: Plan) -> None:
+        """Go on by another plan, or by the same one after its models or marks have changed."""
+        self._finish_admitted()
+        self.plan, monitors = plan, self._shared.monitors
+        if plan.monitors:
+            monitors.count, monitors.pin, monitors.exclude = plan.monitors
+            monitors.revision += 1
+            for monitor in monitors.exclude:
+                self._shared.peers.remove_monitor(monitor)
+        for station in self.stations.values():
+            station.configure(plan.profile_of(station.source, station.name))
+        self._learn_from_monitors()
+
+    def enrol(self, name: str, source: str) -> Station:
+        check_station_name(name)
+        if len(self.stations) >= self.plan.max_stations and name not in self.plan.listed:
+            self._evict(self._eviction.choose(self.stations, self.plan.listed))
+        station = self.stations[name] = Station(
+            name, source, self.plan.profile_of(source, name), self._shared
+        )
+        return station
+
+    # Outputs
+
+    def take_answers(self) -> list[tuple[Station, Answer]]:
+        """Return the answers to all the readings taken so far."""
+        self._finish_admitted()
+        answers, self._answers = self._answers, []
+        return answers
+
+    def take_samples(self) -> list[tuple[str, str, Sample]]:
+        """Return what the finished readings added to the hours, each with its station's name and source."""
+        samples, self._samples = self._samples, []
+        return samples
+
+    def take_changes(self) -> Changes:
+        changes, self.changes = self.changes, Changes()
+        return changes
+
+    def report_next(self, station: Station | None = None) -> None:
+        """Make the indices and forecasts of the given station, or of the one that has waited longest."""
+        station = station or next(iter(self.reports_due))
+        del self.reports_due[station]
+        try:
+            self._note_events(station, station.reports(self._outlooks.get(station.profile.outlook)))
+        except Exception as error:
+            self._on_error(error)
+
+    def review(self, now: float, most: float = inf) -> None:
+        """Judge the present air and the alerts where that is due, until `most` stations have had news."""
+        while self._reviews_due and most > 0:
+            station = next(iter(self._reviews_due))
+            del self._reviews_due[station]
+            if station.activity.measures_pm:
+                events = station.review(now, self._outdoor_air(station))
+                self._note_events(station, events)
+                most -= bool(events)
+
+    def retell(self, station: Station) -> list[Event]:
+        """Return a station's standing forecasts. Its present air and alerts follow from the next review."""
+        self._reviews_due[station] = None
+        return [*station.retell()]
+
+    def _finish_admitted(self) -> None:
+        admitted, batch = self._admitted, self._batch
+        if not admitted:
+            return
+        self._admitted = []
+        self.counts["readings"] += len(admitted)
+        while batch.waiting:
+            try:
+                batch.estimate()
+            except Exception as error:
+                self._on_error(error)
+        for pair in admitted:
+            station, answer = pair
+            try:
+                if station.finish(answer):
+                    self._answers.append(pair)
+            except Exception as error:
+                answer.fail()
+                self._answers.append(pair)
+                self._on_error(error)
+            if answer.sample:
+                self._samples.append((station.name, station.source, answer.sample))
+            if answer.closed:
+                self._note_closed(station, answer.closed)
+            if station.wants_review:
+                self._reviews_due[station] = None
+
+    def _learn_from_monitors(self) -> None:
+        learning = (each for each in self.stations.values() if each.profile.is_auto)
+        self.reports_due |= dict.fromkeys(each for each in learning if each.activity.measures_pm)
+
+    def _note_closed(self, station: Station, hours: Sequence[Hour]) -> None:
+        if hours:
+            self.changes.hours += [(station.name, hour) for hour in hours]
+            self.changes.to_save.add(station)
+            is_backlog = station in self.reports_due
+            self.reports_due[station] = None
+            if is_backlog:  # which must not pile up in memory
+                self.report_next(station)
+
+    def _note_events(self, station: Station, events: list[Event]) -> None:
+        self.changes.events += [(station, event) for event in events]
+        if not all(isinstance(event, Conditions | HourlyForecast) for event in events):
+            self.changes.to_save.add(station)
+            self._reviews_due[station] = None
+
+    def _outdoor_air(self, station: Station) -> OutdoorAir | None:
+        if not station.profile.is_indoors:
+            return None
+        if station not in self._neighbours:
+            outdoors = (each for each in self.stations.values() if not each.profile.is_indoors)
+            places = {each.name: each.profile.place for each in outdoors if each.activity.measures_pm}
+            self._neighbours[station] = outdoor_neighbours(station.profile.place, places)
+        beside = filter(None, map(self.stations.get, self._neighbours[station]))
+        fresh = (OutdoorAir(each.name, each.recent_pm25) for each in beside if each.recent_pm25 is not None)
+        return next(fresh, None)
+
+    def _evict(self, station: Station) -> None:
         self._finish_admitted()
         del self.stations[station.name]
-        self.chores.pop(station, None)
-        self.changes.heard.discard(station)
-        self.changes.stations.discard(station)
-        self.changes.dismissed.append(station)
+        self._shared.peers.leave(station.name)
+        for waiting in (self.reports_due, self._reviews_due):
+            waiting.pop(station, None)
+        changes = self.changes
+        changes.heard.discard(station)
+        changes.to_save.discard(station)
+        changes.evicted.append(station)
         self.counts["stations_dismissed"] += 1

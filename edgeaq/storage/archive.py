@@ -6,13 +6,13 @@ from pathlib import Path
 
 from edgeaq.quantities import Values
 from edgeaq.readings.means import COMPLETE
-from edgeaq.storage.store import read_only
+from edgeaq.storage.reader import read_only
 
 HOURS = """SELECT start, raw, calibrated, means FROM hours LEFT JOIN reference_hours USING (station, start)
     WHERE station = ? AND completeness >= ? ORDER BY start"""
-SERVED = """SELECT station, json_extract(state, '$[0].source'),
+SERVED = """SELECT station, source,
     EXISTS (SELECT 1 FROM reference_hours WHERE reference_hours.station = stations.station)
-    FROM stations WHERE json_valid(state) ORDER BY station"""
+    FROM stations ORDER BY station"""
 
 
 def served_stations(state_dir: Path) -> list[tuple[str, str, int]]:

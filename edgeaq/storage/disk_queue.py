@@ -3,14 +3,16 @@
 from collections.abc import Collection
 
 from edgeaq.messages.message import Message
+from edgeaq.storage.schema import COLUMNS, insert, is_whole
 from edgeaq.storage.store import Store
 
 ENDS = "SELECT (SELECT min(id) FROM outbox), (SELECT max(id) FROM outbox)"
+NEXT = f"SELECT {COLUMNS['outbox']} FROM outbox WHERE id > ? AND {is_whole('outbox')} ORDER BY id LIMIT ?"
 REMOVE_UP_TO = "DELETE FROM outbox WHERE id <= ?"
 
 
 class DiskQueue:
-    """Its rows have ids without gaps, so three numbers say all: removed <= taken <= last."""
+    """Its rows have consecutive ids, so three ids describe it: the last removed, taken and appended."""
 
     def __init__(self, store: Store, capacity: int) -> None:
         self.capacity = capacity
@@ -24,28 +26,27 @@ class DiskQueue:
         return self._last - self._taken
 
     def append(self, messages: Collection[Message]) -> int | None:
-        """How many unsent messages had to make room, or None if the store has failed."""
+        """Add the messages. Return how many unsent ones had to make room, or None if the store failed."""
         if not self._look():
             return None
         last = self._last + len(messages)
         removed = max(self._removed, last - self.capacity)
-        rows = ((row, *message) for row, message in enumerate(messages, self._last + 1))
-        if not self._store.write(
-            ("INSERT INTO outbox VALUES (?, ?, ?, ?)", rows), (REMOVE_UP_TO, [(removed,)])
-        ):
+        numbered = enumerate(messages, self._last + 1)
+        rows = ((row, topic, payload, int(retain)) for row, (topic, payload, retain) in numbered)
+        if not self._store.write((insert("outbox"), rows), (REMOVE_UP_TO, [(removed,)])):
             return None
         lost = max(0, removed - self._taken)
         self._removed, self._taken, self._last = removed, self._taken + lost, last
         return lost
 
     def take(self, count: int) -> list[tuple[int, Message]]:
-        """The next messages with their ids. They stay on disk until `settle`."""
+        """Return the next messages with their ids. They stay on disk until `settle`."""
         if count <= 0:
             return []
-        rows = self._store.read("SELECT * FROM outbox WHERE id > ? ORDER BY id LIMIT ?", self._taken, count)
+        rows = self._store.read(NEXT, self._taken, count)
         if rows is None:
             return []
-        self._taken = rows[-1][0] if rows else self._last  # none is left of a store that was set aside
+        self._taken = rows[-1][0] if rows else self._last  # damage may have taken the rest
         return [(row, Message(topic, payload, bool(retain))) for row, topic, payload, retain in rows]
 
     def rewind(self, first_unanswered: int | None) -> None:

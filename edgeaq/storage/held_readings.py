@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from edgeaq.messages.message import Message
-from edgeaq.storage.store import _means_damage as means_damage
+from edgeaq.storage.schema import means_damage
 
 log = logging.getLogger(__name__)
 

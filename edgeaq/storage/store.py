@@ -4,62 +4,61 @@ import fcntl
 import logging
 import os
 import sqlite3
+import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from edgeaq.errors import Fault, UserError
+from edgeaq.storage.damage import find_damage, readable_version, salvage
+from edgeaq.storage.migrations import migrate
+from edgeaq.storage.schema import FILE_NAME, SCHEMA_VERSION, connect, means_damage, version_of
+from edgeaq.times import DAY
 
 log = logging.getLogger(__name__)
 
-FILE_NAME = "edgeaq.db"
-SCHEMA_VERSION = 1
 RETRY_AFTER = 5.0
-
-# What changes with every reading has a table of its own, so that saving it rewrites few pages.
-SCHEMA = f"""
-BEGIN;
-CREATE TABLE hours (
-    station TEXT, start INTEGER, completeness REAL, readings INTEGER, raw TEXT, calibrated TEXT,
-    PRIMARY KEY (station, start)) WITHOUT ROWID;
-CREATE TABLE reference_hours (
-    station TEXT, start INTEGER, means TEXT, PRIMARY KEY (station, start)) WITHOUT ROWID;
-CREATE TABLE stations (station TEXT PRIMARY KEY, state TEXT);
-CREATE TABLE memories (station TEXT, part TEXT, state TEXT, PRIMARY KEY (station, part));
-CREATE TABLE outbox (id INTEGER PRIMARY KEY, topic TEXT, payload BLOB, retain INTEGER);
-PRAGMA user_version = {SCHEMA_VERSION};
-COMMIT;
-"""
+VERIFY_EVERY = DAY
+FIRST_VERDICT_WITHIN = 0.5  # seconds. A store too large for that is verified while the daemon serves.
+PROGRESS_STEPS = 1_000_000  # of SQLite's virtual machine
 
 Statement = tuple[str, Iterable[Sequence[Any]]]  # SQL, and the rows to run it for
 
 
 class Store:
-    """A store whose failures stop nothing: a read gives None, a write False, and `faults` tells why."""
+    """A store whose failures stop nothing: a read gives None, a write False, and `faults` tells why.
 
-    def __init__(self, folder: Path) -> None:
+    `on_progress` is called now and then during a migration or a salvage, which can take minutes.
+    """
+
+    def __init__(self, folder: Path, on_progress: Callable[[], None] = lambda: None) -> None:
         self.path = folder / FILE_NAME
+        self.generation = 0  # counts the times that a damaged file was replaced
+        self._on_progress = on_progress
         self._database: sqlite3.Connection | None = None
         self._lock: int | None = None
-        self._retry_at = 0.0
+        self._retry_at = self._verify_at = 0.0
+        self._damage: str | None = None  # found, and not yet mended
         self._faults: dict[str, str] = {}
-        with self._guarded():
-            self._open()
+        if self.path.exists():
+            self._start_verifying().join(FIRST_VERDICT_WITHIN)
+        self.read("SELECT 1")
 
     @property
     def faults(self) -> list[Fault]:
         return [Fault(flag=flag, reason=reason) for flag, reason in self._faults.items()]
 
     def read(self, query: str, *parameters: object) -> list[Any] | None:
-        if self._database or time.monotonic() >= self._retry_at:
-            with self._guarded():
-                return self._open().execute(query, parameters).fetchall()
+        for _ in range(2):  # the second time from the salvaged store
+            if self._database or time.monotonic() >= self._retry_at:
+                with self._guarded():
+                    return self._open().execute(query, parameters).fetchall()
         return None
 
     def write(self, *statements: Statement) -> bool:
-        """Commit all of them to the disk, or none."""
+        """Commit all of the statements to the disk, or none."""
         if time.monotonic() >= self._retry_at:
             with self._guarded():
                 with self._open() as database:
@@ -70,17 +69,59 @@ class Store:
                 return True
         return False
 
+    def maintain(self) -> None:
+        """Verify the store once a day, and mend any damage that was found. Call it every second."""
+        if self._damage:
+            self.read("SELECT 1")
+        elif time.monotonic() >= self._verify_at:
+            self._start_verifying()
+
     def close(self) -> None:
         self._disconnect()
         if self._lock is not None:
             os.close(self._lock)
 
+    def _start_verifying(self) -> threading.Thread:
+        generation, self._verify_at = self.generation, time.monotonic() + VERIFY_EVERY
+
+        def verify() -> None:
+            if (damage := find_damage(self.path)) and generation == self.generation:
+                self._damage = damage
+
+        thread = threading.Thread(target=verify, daemon=True)
+        thread.start()
+        return thread
+
     def _open(self) -> sqlite3.Connection:
-        if self._database is None:
+        if self._database is None or self._damage:
+            self._disconnect()
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._lock = self._lock or _lock_folder(self.path.parent)
-            self._database = _connect(self.path)
+            if self._damage:
+                self._replace_damaged(self._damage)
+            with suppress(FileNotFoundError):  # the last step of a salvage, which a kill may have cut short
+                if not self.path.exists():
+                    self.path.with_suffix(".new").rename(self.path)
+            self._database = self._connect()
         return self._database
+
+    def _connect(self) -> sqlite3.Connection:
+        database = connect(self.path)
+        try:
+            version = version_of(database, self.path)
+            database.execute("PRAGMA journal_mode = WAL")
+            database.execute("PRAGMA synchronous = FULL")  # commits are rare, and must outlast a power cut
+            database.execute("PRAGMA cache_size = -256")
+            database.execute("PRAGMA journal_size_limit = 8000000")
+            database.set_progress_handler(self._on_progress, PROGRESS_STEPS)
+            migrate(database, version)
+            database.set_progress_handler(None, 0)
+        except BaseException:
+            database.close()
+            raise
+        if 0 < version < SCHEMA_VERSION:
+            log.info("migrated the store from version %d to %d", version, SCHEMA_VERSION)
+        return database
 
     def _disconnect(self) -> None:
         if self._database:
@@ -92,59 +133,33 @@ class Store:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            if _means_damage(error):
-                with suppress(OSError):
-                    return self._set_aside(error)
+            if means_damage(error) and not self._damage:
+                self._damage = str(error)
+                return
             self._retry_at = time.monotonic() + RETRY_AFTER
             if "store_failing" not in self._faults:
                 log.error("cannot use the store %s: %s", self.path, error)
             self._faults["store_failing"] = f"nothing can be saved in {self.path}: {error}"
 
-    def _set_aside(self, error: Exception) -> None:
-        self._disconnect()
-        aside = self.path.with_name(f"damaged-{time.time_ns()}.db")
-        for ending in ("-wal", "-shm", ""):
+    def _replace_damaged(self, damage: str) -> None:
+        """The damaged file stays in place until its successor is whole."""
+        self._faults["store_damaged"] = f"the store is damaged ({damage})"
+        new_path, aside = self.path.with_suffix(".new"), self.path.with_name(f"damaged-{time.time_ns()}.db")
+        new_path.unlink(missing_ok=True)
+        with closing(connect(self.path, read_only=True)) as damaged, closing(connect(new_path)) as new:
+            version = readable_version(damaged)
+            migrate(new, 0, until=version)
+            damaged.set_progress_handler(self._on_progress, PROGRESS_STEPS)
+            rows = salvage(damaged, new, version)
+        for ending in ("", "-wal", "-shm"):
             with suppress(FileNotFoundError):
                 Path(f"{self.path}{ending}").rename(f"{aside}{ending}")
-        self._faults["store_damaged"] = f"the store was damaged ({error}) and is set aside as {aside}"
+        self._damage, self.generation = None, self.generation + 1
+        self._faults["store_damaged"] = (
+            f"the store was damaged ({damage}): its {rows} readable rows are carried over, "
+            f"and the file is kept as {aside}"
+        )
         log.error("%s", self._faults["store_damaged"])
-
-
-@contextmanager
-def read_only(folder: Path) -> Iterator[sqlite3.Connection]:
-    """The store as it stands, for other programs, while the daemon runs or not."""
-    path = folder.absolute() / FILE_NAME
-    if not path.exists():
-        raise UserError(f"there is no store at {path}: the daemon makes it when it first runs")
-    try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
-            _version(database, path)
-            yield database
-    except sqlite3.Error as error:
-        raise UserError(f"cannot read the store {path}: {error}") from None
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    database = sqlite3.connect(path, timeout=0.5)
-    try:
-        version = _version(database, path)
-        database.execute("PRAGMA journal_mode = WAL")
-        database.execute("PRAGMA synchronous = FULL")  # commits are rare, and each must outlast a power cut
-        database.execute("PRAGMA cache_size = -512")
-        database.execute("PRAGMA journal_size_limit = 8000000")
-        if version == 0:
-            database.executescript(SCHEMA)
-    except BaseException:
-        database.close()
-        raise
-    return database
-
-
-def _version(database: sqlite3.Connection, path: Path) -> int:
-    (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version > SCHEMA_VERSION:
-        raise UserError(f"the store {path} has schema version {version}, and needs a newer edgeaq")
-    return version
 
 
 def _lock_folder(folder: Path) -> int:
@@ -155,7 +170,3 @@ def _lock_folder(folder: Path) -> int:
         os.close(descriptor)
         raise UserError(f"another daemon uses {folder}: give each its own state_dir") from None
     return descriptor
-
-
-def _means_damage(error: Exception) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)

@@ -11,7 +11,8 @@ from edgeaq.formats.decoder import load_format
 from edgeaq.formats.patterns import TopicPattern
 from edgeaq.formats.payloads import Document, parse_object
 from edgeaq.messages.message import Message
-from edgeaq.messages.topics import MAX_NAME_LENGTH, escape
+from edgeaq.messages.topics import escape
+from edgeaq.quantities import MAX_NAME_LENGTH
 
 HTTP_FORMATS = ("airrohr", "purpleair", "ecowitt", "airgradient")
 

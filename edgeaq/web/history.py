@@ -16,7 +16,8 @@ from edgeaq.readings.means import COMPLETE
 from edgeaq.storage import queries
 from edgeaq.storage.marks import read_marks
 from edgeaq.storage.queries import Extent, HistoryRow
-from edgeaq.storage.store import FILE_NAME, read_only
+from edgeaq.storage.reader import read_only
+from edgeaq.storage.schema import FILE_NAME
 from edgeaq.times import HOUR, local_date, local_time
 
 MEANS = HistoryRow._fields[2:-2]

@@ -9,7 +9,8 @@ from urllib.parse import unquote
 import msgspec
 
 from edgeaq.config.sections import Config
-from edgeaq.messages.topics import MAX_NAME_LENGTH, Kind
+from edgeaq.messages.topics import Kind
+from edgeaq.quantities import MAX_NAME_LENGTH
 from edgeaq.readings.arrival import CLOCK_SLACK
 from edgeaq.web import received
 

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import pytest
@@ -8,7 +9,10 @@ from edgeaq.errors import BadMessage
 from edgeaq.formats import Decoder
 from edgeaq.messages.topics import Topics, escape
 from edgeaq.readings.arrival import Arrival
+from edgeaq.readings.marks import Mark, StationMarks
 from edgeaq.scales import SCALES
+from edgeaq.stations.fleet import Fleet
+from edgeaq.storage.store import Store
 from edgeaq.times import DAY, HOUR
 from tests.core.bench import MIDNIGHT, Bench, Halving
 from tests.processes import stamp
@@ -29,8 +33,8 @@ def test_without_a_model_the_raw_value_is_published_and_flagged():
 def test_faulty_pm_is_answered_with_null_shows_in_health_and_stays_out_of_the_mean():
     bench = Bench()
     bench.fill(MIDNIGHT, hours=1)
-    answer = bench.send(MIDNIGHT + 3590, pm25=999.9)
-    assert (answer["pm25"], answer["pm25_raw"], bench.faults()) == (None, 999.9, ["saturated"])
+    answer = bench.send(MIDNIGHT + 3590, pm25=9999)
+    assert (answer["pm25"], answer["pm25_raw"], bench.faults()) == (None, 9999, ["out_of_range"])
     bench.send(MIDNIGHT + HOUR, pm25=30)
     assert (bench.hours[0].calibrated, bench.faults()) == ({"pm25": 30}, [])
 
@@ -89,7 +93,7 @@ def test_health_tells_a_silent_station_from_a_dead_pm_sensor():
 def test_a_thermometer_on_the_same_topics_gets_no_messages():
     bench = Bench()
     assert [bench.send(MIDNIGHT + number * HOUR, temperature=20) for number in range(3)] == [None] * 3
-    assert bench.bulletins == []
+    assert bench.retained == []
 
 
 def test_the_daemon_never_reads_its_own_output():
@@ -177,4 +181,90 @@ def test_no_forecast_is_made_blind_while_readings_may_wait_at_the_broker():
     bench = Bench()
     bench.fill(MIDNIGHT, hours=36)
     bench.fleet.pass_time(9 * HOUR, is_listening=False)
-    assert not bench.fleet.chores
+    assert not bench.fleet.reports_due
+
+
+def test_flags_do_not_depend_on_how_the_values_were_packed():
+    packed, apart = Bench(), Bench(Decoder("esphome"))
+    for number in range(30):
+        time, values = MIDNIGHT + 1800 * number, {"humidity": 99.9, "temperature": 20 + 500 * (number == 3)}
+        for name, value in values.items():
+            apart.take(f"roof/sensor/{name}/state", value, Arrival(time))
+        (answer,) = apart.take("roof/sensor/pm_2_5/state", 40 + number, Arrival(time))
+        assert answer == packed.send(time, pm25=40 + number, **values)
+    seen = {flag for hour in apart.hours for flag in hour.flags}
+    assert {"likely_fog", "humidity_stuck", "bad_temperature"} <= seen
+
+
+@pytest.mark.parametrize("breaks", ["row", "estimate", "finish"])
+def test_an_error_in_one_station_costs_no_other_its_answer(breaks, monkeypatch):
+    bench, errors, broken = Bench(calibrations=(Halving(),)), [], Halving()
+    profiles = {"good": bench.profile, "bad": replace(bench.profile, calibrations=(broken,))}
+    fleet = Fleet(
+        replace(bench.fleet.plan, profile_of=lambda _, name: profiles[name]), on_error=errors.append
+    )
+    bad = fleet.enrol("bad", "json")
+    monkeypatch.setattr(bad if breaks == "finish" else broken, breaks, lambda *_: 1 / 0)
+    for second, name in enumerate(["good", "bad", "good"]):
+        bench.router.route(f"sensors/{name}", b'{"pm25": 8}', Arrival(MIDNIGHT + second), fleet)
+    answers = [json.loads(message.payload) for message in bench.renderer.answers(fleet.take_answers())]
+    assert [(each["pm25"], each["flags"]) for each in answers] == [
+        (4, []),
+        (None, ["internal_error"]),
+        (4, []),
+    ]
+    assert len(errors) == 1
+
+
+def test_a_reference_on_a_sources_topic_is_a_station_too_but_never_its_own_reference():
+    bench = Bench(follows=True)
+    bench.router.references.update({"sensors/shed": ["roof"], "sensors/roof": ["roof"]})
+    for name in ("shed", "roof"):
+        bench.router.route(
+            f"sensors/{name}",
+            json.dumps({"time": stamp(MIDNIGHT), "pm25": len(name) + 5}).encode(),
+            Arrival(MIDNIGHT),
+            bench.fleet,
+        )
+    assert [station.name for station, _ in bench.fleet.take_answers()] == ["shed", "roof"]
+    assert bench.fleet.changes.references == [("roof", MIDNIGHT, {"pm25": 9})]
+
+
+def test_a_swapped_sensor_starts_afresh_and_undoing_the_swap_brings_back_what_was_learnt():
+    bench = Bench(calibrations=(Halving(),), follows=True)
+    for number in range(30):
+        bench.fill(MIDNIGHT + number * HOUR, hours=1, pm25=40 + number % 5)
+        bench.take(
+            "monitor", {"time": stamp(MIDNIGHT + number * HOUR), "pm25": 30 + number % 5}, Arrival(2e9)
+        )
+    roof, now = bench.fleet.stations["roof"], MIDNIGHT + 30 * HOUR
+    roof.configure(replace(bench.profile, marks=StationMarks((Mark("roof", "swap", now, now),))))
+    assert bench.send(now, pm25=44)["pm25"] == 22
+    roof.configure(bench.profile)
+    assert bench.send(now + 60, pm25=44)["pm25"] == pytest.approx(34, abs=3)
+
+
+def test_a_struck_out_period_leaves_the_index_at_once(tmp_path):
+    bench = Bench(store=Store(tmp_path))
+    bench.fill(MIDNIGHT, hours=22)
+    bench.fill(MIDNIGHT + 22 * HOUR, hours=2, pm25=390)
+    bench.fill(MIDNIGHT + DAY, hours=1)
+    assert bench.published("index")[-1]["yesterday"]["pm25"] == 60
+    marks = StationMarks((Mark("roof", "invalid", MIDNIGHT + 22 * HOUR, MIDNIGHT + DAY),))
+    bench.fleet.stations["roof"].configure(replace(bench.profile, marks=marks))
+    bench.wait(60)
+    assert bench.published("index")[-1]["yesterday"]["pm25"] == 30
+
+
+def test_an_indoor_station_gets_no_forecast_and_may_have_clean_air_for_weeks():
+    bench = Bench(is_indoors=True)
+    for number in range(9 * 24):
+        bench.send(MIDNIGHT + number * HOUR, pm25=0)
+    assert (bench.faults(), bench.published("forecast"), bench.published("hourly")) == ([], [], [])
+
+
+def test_the_index_names_a_measured_pollutant_that_it_leaves_out():
+    for trusted, left_out in (((), ["pm10"]), (("pm10",), [])):
+        bench = Bench(trusted=trusted)
+        bench.fill(MIDNIGHT, hours=2, pm10=400)
+        assert bench.published("index")[-1]["left_out"] == left_out

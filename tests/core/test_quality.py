@@ -2,18 +2,29 @@ import pandas as pd
 import pytest
 
 from edgeaq.quantities import Reading
-from edgeaq.readings.quality import PM_FAULTS, Screen
+from edgeaq.readings.quality import PM_FAULTS
+from edgeaq.stations.stream import Batch, Stream
 from edgeaq.times import DAY, HOUR
+from tests.core.bench import ZONE
 
 
 def screen_all(rows, step=600):
     """The flags and usable values of each row."""
-    screen, readings = Screen(), [Reading("roof", number * step, row) for number, row in enumerate(rows)]
-    return [(reading.flags, screen.check(reading, reading.time)) for reading in readings]
+    stream = Stream(ZONE)
+    answers = (stream.admit(Reading("roof", None, row), n * step, Batch()) for n, row in enumerate(rows))
+    return [(answer.reading.flags, answer.values) for answer in answers]
 
 
 @pytest.mark.parametrize(
-    ("pm25", "flag"), [(-100, "out_of_range"), (65535, "out_of_range"), (999.9, "saturated")]
+    ("before", "pm25", "is_used"), [(80, -1, False), (3, -1, False), (80, -4, False), (3, -4, True)]
+)
+def test_a_mark_for_no_value_is_not_clean_air(before, pm25, is_used):
+    results = screen_all([{"pm25": before}] + [{"pm25": pm25}] * 30)
+    assert results[-1] == (([], {"pm25": pm25}) if is_used else (["bad_pm25"], {}))
+
+
+@pytest.mark.parametrize(
+    ("pm25", "flag"), [(-100, "out_of_range"), (65535, "out_of_range"), (-1, "bad_pm25")]
 )
 def test_impossible_pm_is_dropped_and_the_climate_kept(pm25, flag):
     assert screen_all([{"pm25": pm25, "humidity": 50}]) == [([flag], {"humidity": 50})]

@@ -1,33 +1,68 @@
 import pytest
 
 from edgeaq.errors import UserError
-from edgeaq.readings.arrival import Arrival
+from edgeaq.readings.arrival import MAX_BACKLOG, Arrival
 from edgeaq.times import DAY, HOUR, iso, parse_duration
 from tests.core.bench import MIDNIGHT, ZONE, Bench
 
 NOON = MIDNIGHT + 12 * HOUR
 
 
-def means(bench):
-    return {(hour.start - MIDNIGHT) // HOUR: hour.raw["pm25"] for hour in bench.hours}
+@pytest.mark.parametrize(
+    ("age", "keeps_it", "flags"),
+    [
+        (0, True, []),
+        (30 * DAY, True, []),
+        (-30, True, []),
+        (32 * DAY, True, ["bad_clock", "too_old"]),
+        (-HOUR, False, ["bad_clock"]),
+    ],
+)
+def test_a_reading_keeps_its_time_unless_that_is_yet_to_come(age, keeps_it, flags):
+    answer = Bench(max_backlog=MAX_BACKLOG).send(NOON - age, arrival=Arrival(NOON), pm25=9)
+    assert (answer["time"], answer["flags"][:-1]) == (iso(NOON - age if keeps_it else NOON, ZONE), flags)
+
+
+def test_a_duplicate_is_answered_and_not_counted_even_after_its_hour():
+    bench = Bench()
+    bench.fill(MIDNIGHT, hours=2)
+    assert all("duplicate" in bench.send(time, pm25=50)["flags"] for time in (MIDNIGHT + HOUR, MIDNIGHT))
+    bench.send(MIDNIGHT + 2 * HOUR, pm25=30)
+    assert bench.means() == {0: 30, 1: 30}
 
 
 @pytest.mark.parametrize(
-    ("age", "keeps_it"), [(0, True), (47 * HOUR, True), (-30, True), (49 * HOUR, False), (-HOUR, False)]
+    ("lag", "step", "is_flagged"),
+    [
+        (7 * HOUR, 300, True),
+        (HOUR, 60, True),
+        (7 * HOUR, HOUR, True),
+        (HOUR + 300, HOUR, False),
+        (600, 60, False),
+    ],
 )
-def test_a_reading_keeps_only_a_credible_time(age, keeps_it):
-    answer = Bench(max_backlog=48 * HOUR).send(NOON - age, arrival=Arrival(NOON), pm25=9)
-    assert answer["time"] == iso(NOON - age if keeps_it else NOON, ZONE)
-    assert ("bad_clock" in answer["flags"]) != keeps_it
+def test_a_clock_that_is_behind_is_told_from_a_slow_delivery(lag, step, is_flagged):
+    bench = Bench(max_backlog=MAX_BACKLOG)
+    for number, time in enumerate(range(NOON, NOON + 3 * HOUR, step)):
+        answer = bench.send(time - lag, arrival=Arrival(time), pm25=20 + number % 3)
+    assert bench.faults() == ["bad_clock"] * is_flagged
+    assert answer["time"] == iso(time if is_flagged else time - lag, ZONE)
 
 
-def test_a_duplicate_and_a_late_reading_are_answered_and_not_counted():
+def test_undated_readings_under_an_unconfirmed_clock_are_refiled_when_it_is_set():
     bench = Bench()
-    bench.fill(MIDNIGHT, hours=2)
-    assert "duplicate" in bench.send(MIDNIGHT + HOUR, pm25=500)["flags"]
-    assert "late" in bench.send(MIDNIGHT + 5, pm25=500)["flags"]
-    bench.send(MIDNIGHT + 2 * HOUR, pm25=30)
-    assert means(bench) == {0: 30, 1: 30}
+    bench.fill(MIDNIGHT, hours=1)
+    for number in range(12):
+        bench.send(None, arrival=Arrival(MIDNIGHT + HOUR + 600 * number, "unconfirmed"), pm25=90 + number % 2)
+    bench.fleet.correct_clock(MIDNIGHT + HOUR, 5 * HOUR)
+    bench.send(None, arrival=Arrival(MIDNIGHT + 8 * HOUR), pm25=9)
+    assert bench.means() == {0: 30, 6: 90.5, 7: 90.5}
+    assert bench.published("index")[-1]["time"] == iso(MIDNIGHT + 8 * HOUR, ZONE)
+
+
+def test_an_unconfirmed_clock_overrules_no_stamp():
+    answer = Bench(max_backlog=MAX_BACKLOG).send(NOON, arrival=Arrival(MIDNIGHT, "unconfirmed"), pm25=9)
+    assert (answer["time"], answer["flags"]) == (iso(NOON, ZONE), ["uncalibrated"])
 
 
 @pytest.mark.parametrize(
@@ -35,7 +70,7 @@ def test_a_duplicate_and_a_late_reading_are_answered_and_not_counted():
     [
         (Arrival(MIDNIGHT + 3590, redelivered=True), "redelivered"),
         (Arrival(MIDNIGHT + 3590, queued=True), "queued"),
-        (Arrival(12.0, clock_trusted=False), "bad_clock"),
+        (Arrival(12.0, clock="wrong"), "bad_clock"),
     ],
 )
 def test_an_undated_reading_of_doubtful_time_is_answered_and_not_counted(arrival, flag):
@@ -43,7 +78,7 @@ def test_an_undated_reading_of_doubtful_time_is_answered_and_not_counted(arrival
     bench.fill(MIDNIGHT, hours=1)
     assert flag in bench.send(None, arrival=arrival, pm25=500)["flags"]
     bench.send(MIDNIGHT + HOUR, pm25=30)
-    assert means(bench) == {0: 30}
+    assert bench.means() == {0: 30}
 
 
 def test_the_too_old_start_of_a_backlog_spoils_neither_the_present_nor_the_rest():
@@ -51,23 +86,23 @@ def test_the_too_old_start_of_a_backlog_spoils_neither_the_present_nor_the_rest(
     for time in range(NOON - 4 * HOUR, NOON + 1, 600):
         bench.send(time, arrival=Arrival(NOON), pm25=time // HOUR - MIDNIGHT // HOUR)
     bench.send(NOON + HOUR, pm25=9)
-    assert means(bench) == {10: 10, 11: 11, 12: 12}
+    assert bench.means() == {10: 10, 11: 11, 12: 12}
 
 
 def test_a_station_whose_clock_is_days_behind_counts_by_arrival():
     bench = Bench(max_backlog=48 * HOUR)
     for number in range(7):
         bench.send(NOON - 9 * DAY + 600 * number, arrival=Arrival(NOON + 600 * number), pm25=number)
-    assert means(bench) == {12: 3}
+    assert bench.means() == {12: 3}
 
 
 def test_after_a_1970_boot_dated_readings_keep_their_time_and_count():
     bench = Bench(max_backlog=48 * HOUR)
     for number in range(7):
         answer = bench.send(
-            MIDNIGHT + 600 * number, arrival=Arrival(600.0 * number, clock_trusted=False), pm25=number
+            MIDNIGHT + 600 * number, arrival=Arrival(600.0 * number, clock="wrong"), pm25=number
         )
-    assert (answer["flags"], means(bench)) == (["uncalibrated"], {0: 2.5})
+    assert (answer["flags"], bench.means()) == (["uncalibrated"], {0: 2.5})
 
 
 @pytest.mark.parametrize("step", [3650 * DAY, -DAY, -HOUR])
@@ -82,8 +117,8 @@ def test_a_wrong_step_of_the_clock_spoils_no_earlier_mean_and_is_recovered_from(
     run(0, 30, 0, pm25=30)
     run(30, 1, step, pm25=200)
     run(31, 40, 0, pm25=50)
-    assert {means(bench)[number] for number in range(29)} == {30}
-    assert {means(bench)[number] for number in range(31, 70)} == {50}
+    assert {bench.means()[number] for number in range(29)} == {30}
+    assert {bench.means()[number] for number in range(31, 70)} == {50}
     assert bench.published("forecast")[-1]["issued"] == "2026-06-03T20:00:00+08:00"
 
 

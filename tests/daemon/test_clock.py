@@ -23,7 +23,8 @@ def test_a_1970_boot_is_doubted_until_the_clock_steps(device):
     kept = clock.Clock()
     assert "before 2026" in kept.doubt
     device.wall = TODAY
-    kept.notice_step()
+    assert kept.has_stepped()
+    assert kept.review() is None
     assert (kept.doubt, kept.epoch) == (None, TODAY - 30)
 
 
@@ -42,3 +43,15 @@ def test_a_fresh_boot_waits_ten_minutes_at_most_for_its_time_server(device):
     device.uptime = 30
     (device.timesyncd / "synchronized").touch()
     assert clock.distrust() is None
+
+
+def test_a_time_server_that_comes_late_tells_how_far_the_believed_clock_was_behind(device):
+    device.timesyncd.mkdir()
+    device.uptime = 5000
+    kept = clock.Clock()
+    assert kept.state == "unconfirmed"
+    device.wall += 7200
+    (device.timesyncd / "synchronized").touch()
+    assert (kept.review(), kept.state) == ((TODAY - 5000 + 600, 7200), "right")
+    device.wall += 7200  # as after a suspension, which moves no earlier reading
+    assert kept.review() is None

@@ -33,13 +33,14 @@ def test_every_published_message_fits_its_schema(
     broker = new_mosquitto()
     daemon = new_daemon(write_config(tmp_path, broker.url, source=f"calibration = '{calibration_file}'"))
     with Peer(broker) as peer:
-        for reading in [*READINGS, {"pm25": 999.9}]:
+        for reading in [*READINGS, {"pm25": 9999}]:
             peer.send("sensors/roof", reading)
         peer.wait_for("edgeaq/roof/forecast")
         peer.wait_for("edgeaq/roof/health", where=lambda health: health["faults"])
+        peer.wait_for("edgeaq/roof/alert")
         daemon.kill()
         peer.wait_for("edgeaq/daemons/+/status", where=lambda status: status["state"] == "offline")
-    for kind in ("reading", "index", "forecast", "health", "status"):
+    for kind in ("reading", "now", "index", "forecast", "alert", "health", "status"):
         schema = json.loads(output_of(capsys, "schema", kind)) | {"additionalProperties": False}
         messages = peer.payloads("edgeaq/daemons/+/status" if kind == "status" else f"edgeaq/roof/{kind}")
         assert messages
@@ -55,12 +56,12 @@ def test_status_check_and_export_work_while_the_daemon_runs(new_mosquitto, new_d
         peer.send("monitor", {"time": stamp(START), "pm25": 21.5})
         for reading in READINGS[:7]:
             peer.send("sensors/=roof", reading)
-        peer.send("sensors/shed", {"pm25": 999.9})
+        peer.send("sensors/shed", {"pm25": 9999})
         peer.wait_for("edgeaq/+/health", 2)
     table = output_of(capsys, "status", "--config", config).splitlines()
     assert [(row.split()[0], row.split()[-1]) for row in table[3:5]] == [
         ("=roof", "-"),
-        ("shed", "saturated"),
+        ("shed", "out_of_range"),
     ]
     assert "FAIL" not in output_of(capsys, "check", "--config", config)
 

@@ -15,7 +15,7 @@ import trustme
 from edgeaq.cli import main
 from edgeaq.daemon.logs import WINDOW, RateLimit
 from edgeaq.errors import UserError
-from edgeaq.models.model import open_session
+from edgeaq.models.onnx_runner import open_session
 from tests.processes import MOSQUITTO, Peer, eventually, write_config
 
 

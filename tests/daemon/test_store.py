@@ -1,44 +1,75 @@
+import random
 import resource
 import sqlite3
+from dataclasses import replace
 
 import pytest
 
 from edgeaq.errors import UserError
 from edgeaq.messages.message import Message
 from edgeaq.readings.means import Hour
-from edgeaq.stations.fleet import Changes, Fleet
+from edgeaq.stations.fleet import Changes
 from edgeaq.storage.archive import stored_hours
 from edgeaq.storage.disk_queue import DiskQueue
-from edgeaq.storage.snapshots import SAVE_EVERY, Snapshots, routine_share
-from edgeaq.storage.store import FILE_NAME, Store
+from edgeaq.storage.journal import Journal
+from edgeaq.storage.schema import FILE_NAME
+from edgeaq.storage.snapshots import SAVE_EVERY, routine_share
+from edgeaq.storage.store import Store
 from edgeaq.times import DAY, HOUR
 from tests.core.bench import MIDNIGHT, Bench, Halving
 from tests.processes import Peer, eventually, stamp, write_config
 
 
-def save_hours(keeper, starts):
-    hours = [("roof", Hour(start, {"pm25": 9.0}, 1.0, 6)) for start in starts]
-    keeper.save(Bench().fleet, Changes(hours=hours))
+@pytest.fixture
+def store(tmp_path):
+    store = Store(tmp_path)
+    store.read("PRAGMA synchronous = OFF")
+    return store
+
+
+def save_hours(bench, starts):
+    bench.fleet.changes = Changes(hours=[("roof", Hour(start, {"pm25": 9.0}, 1.0, 6)) for start in starts])
+    bench.settle()
 
 
 def flags_of(faults):
     return [fault["flag"] for fault in faults]
 
 
-def test_a_restored_follower_answers_as_if_it_had_never_stopped(tmp_path):
-    running, restored = (Bench(calibrations=(Halving(),), follows=True) for _ in range(2))
+def following(store):
+    bench = Bench(calibrations=(Halving(),), follows=True, store=store)
     for number in range(30):
         start = MIDNIGHT + number * HOUR
-        running.fill(start, hours=1, pm25=40 + number % 5, humidity=50 + number)
-        running.fleet.stations["roof"].stream.followers["pm25"].add_reference(start, 30.0 + number % 5)
-    store = Store(tmp_path)
-    Snapshots(store, keep_days=30).save(
-        running.fleet, Changes(heard=set(running.fleet.stations.values())), routine=1
-    )
-    Snapshots(store, keep_days=30).restore(restored.fleet)
-    answer = restored.send(MIDNIGHT + 30 * HOUR, pm25=44)
+        bench.fill(start, hours=1, pm25=40 + number % 5, humidity=50 + number)
+        bench.fleet.stations["roof"].take_reference(start, {"pm25": 30.0 + number % 5})
+    bench.settle(routine=1)
+    return bench
+
+
+def test_a_restored_follower_answers_as_if_it_had_never_stopped(store):
+    running, restored = following(store), Bench(calibrations=(Halving(),), follows=True, store=store)
+    running.snapshots = None  # so that it leaves the store to the other
+    answer = running.send(MIDNIGHT + 30 * HOUR, pm25=44)
     assert "following" in answer["flags"]
-    assert answer == running.send(MIDNIGHT + 30 * HOUR, pm25=44)
+    assert answer == restored.send(MIDNIGHT + 30 * HOUR, pm25=44)
+
+
+@pytest.mark.parametrize(
+    ("table", "kind"), [("parts", "forecast"), ("parts", "follower"), ("stations", "station")]
+)
+def test_an_unreadable_part_costs_that_part_alone_and_is_reported(store, table, kind):
+    following(store)
+    only = f"WHERE kind = '{kind}'" * (table == "parts")
+    store.write((f"UPDATE {table} SET content = '{{}}' {only}", [()]))
+    bench = Bench(calibrations=(Halving(),), follows=True, store=store)
+    roof = bench.fleet.stations["roof"]
+    assert bench.snapshots.faults[0]["reason"].endswith(f": the {kind} part of roof")
+    kept = {
+        "station": roof.activity.measures_pm,
+        "forecast": any(getattr(each, "days", None) for each in roof.retell()),
+        "follower": "following" in bench.send(MIDNIGHT + 30 * HOUR, pm25=44)["flags"],
+    }
+    assert [name for name, is_kept in kept.items() if not is_kept] == [kind]
 
 
 @pytest.mark.parametrize("stations", [1, 50, 51, 1000, 50_000])
@@ -47,78 +78,98 @@ def test_every_station_has_its_turn_to_be_saved_within_four_minutes(stations):
     assert stations <= sum(shares) < stations + max(shares)
 
 
-def test_what_is_saved_every_few_minutes_stays_small(tmp_path):
-    bench, store = Bench(calibrations=(Halving(),)), Store(tmp_path)
-    bench.fill(MIDNIGHT, hours=2, step=10, humidity=60, temperature=20)
-    Snapshots(store, keep_days=30).save(bench.fleet, Changes(stations=set(bench.fleet.stations.values())))
-    assert 0 < store.read("SELECT length(state) FROM stations")[0][0] < 1200
+def test_an_hours_log_stays_small_at_any_rate(store):
+    bench = Bench(calibrations=(Halving(),), store=store)
+    bench.fill(MIDNIGHT, hours=1, step=2, humidity=60, temperature=20)
+    bench.settle(routine=1)
+    assert 0 < store.read("SELECT length(content) FROM hour_logs")[0][0] < 3000
 
 
-def saved_days(store, days=3):
-    """A bench whose station, hours and forecast are in the store."""
-    bench = Bench()
-    bench.fill(MIDNIGHT, hours=24 * days)
-    changes = Changes(hours=[("roof", hour) for hour in bench.hours], stations={bench.fleet.stations["roof"]})
-    Snapshots(store, keep_days=30).save(bench.fleet, changes)
-    return bench
-
-
-def test_a_store_that_fails_at_the_start_is_restored_from_before_it_is_written(tmp_path, monkeypatch):
-    store = Store(tmp_path)
-    forecast = saved_days(store).published("forecast")[-1]
-    keeper, bench = Snapshots(store, keep_days=30), Bench()
-    bench.fleet = Fleet(bench.fleet.plan, keeper.recall)
+def test_a_store_that_fails_at_the_start_is_restored_from_before_it_is_written(store, monkeypatch):
+    saved = Bench(store=store)
+    saved.fill(MIDNIGHT, hours=72)
+    saved.settle(routine=1)
+    hours = store.read("SELECT * FROM hours")
     with monkeypatch.context() as failing:
         failing.setattr(store, "read", lambda *_: None)
-        assert not keeper.restore(bench.fleet)
-        bench.fill(MIDNIGHT + 3 * DAY, hours=2)
-    roof = bench.fleet.stations["roof"]
-    keeper.save(bench.fleet, Changes(stations={roof}))
-    assert (roof.forecaster.current(), MIDNIGHT in roof.history) == (forecast, True)
+        bench = Bench(store=store)
+        bench.fill(MIDNIGHT + 70 * HOUR + 3000, hours=1, pm25=90, step=1500)
+    bench.settle(routine=1)
+    assert bench.fleet.stations["roof"].retell() == saved.fleet.stations["roof"].retell()
+    assert store.read("SELECT * FROM hours") == hours
 
 
-def test_the_time_that_the_daemon_was_down_counts_as_silence_once_the_clock_is_trusted(tmp_path):
-    store, bench = Store(tmp_path), Bench()
-    saved_days(store, days=1)
-    Snapshots(store, keep_days=30).restore(bench.fleet)
+def test_the_time_that_the_daemon_was_down_counts_as_silence(store):
+    following(store)
+    bench = Bench(store=store)
     assert bench.faults() == []
-    bench.fleet.reckon_absence(MIDNIGHT + 2 * DAY)
+    bench.fleet.reckon_absence(bench.snapshots.unheard, MIDNIGHT + 2 * DAY)
     assert bench.faults() == ["silent"]
 
 
-def test_a_backlog_is_saved_without_waiting_for_its_turn(tmp_path):
-    bench, store = Bench(), Store(tmp_path)
-    bench.fill(MIDNIGHT, hours=1)
-    Snapshots(store, keep_days=30).save(bench.fleet, Changes(heard={bench.fleet.stations["roof"]}))
-    assert store.read("SELECT station FROM stations") == [("roof",)]
-
-
-def test_history_is_pruned_by_count_and_never_by_a_wrong_clock(tmp_path):
-    keeper = Snapshots(Store(tmp_path), keep_days=30)
-    save_hours(keeper, range(0, 40 * DAY, HOUR))
-    save_hours(keeper, [20_000 * DAY])
+def test_history_is_pruned_by_count_whatever_hours_a_station_keeps_and_never_by_a_wrong_clock(
+    store, tmp_path
+):
+    bench = Bench(store=store, max_backlog=DAY)
+    save_hours(bench, [*range(0, 40 * DAY, HOUR), 30_000 * DAY])
+    bench.fill(MIDNIGHT + 2 * HOUR, hours=2)
     starts = [start for start, _ in stored_hours(tmp_path, "roof")]
-    assert (len(starts), starts[0]) == (30 * 24, 10 * DAY + HOUR)
+    assert (len(starts), starts[0]) == (30 * 24, 10 * DAY + 2 * HOUR)
 
 
 def test_hours_that_could_not_be_saved_are_saved_later(tmp_path, monkeypatch):
     monkeypatch.setattr("edgeaq.storage.store.RETRY_AFTER", 0)
     (tmp_path / "state").write_text("a file where the folder should be")
     store = Store(tmp_path / "state")
-    keeper = Snapshots(store, keep_days=30)
-    save_hours(keeper, [0])
+    bench = Bench(store=store)
+    save_hours(bench, [0])
     assert flags_of(store.faults) == ["store_failing"]
     (tmp_path / "state").unlink()
-    save_hours(keeper, [HOUR])
+    save_hours(bench, [HOUR])
     assert (store.faults, len(list(stored_hours(tmp_path / "state", "roof")))) == ([], 2)
 
 
-def test_the_spool_keeps_what_is_unanswered_across_a_restart(tmp_path):
+def test_a_journal_that_was_cut_short_loses_its_last_frame_alone(tmp_path):
+    bench, path = Bench(), tmp_path / "journal"
+    for number in range(3):
+        bench.send(MIDNIGHT + number, pm25=number)
+        Journal(path).append(bench.fleet.take_samples())
+        if number == 1:
+            path.write_bytes(path.read_bytes()[:-5])
+            assert len(list(Journal(path).read())) == 1
+    assert [sample.values["pm25"] for *_, sample in Journal(path).read()] == [0, 2]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_damage_anywhere_is_found_and_all_that_can_be_read_is_carried_over(store, tmp_path, seed):
+    dice, path, bench = random.Random(seed), tmp_path / FILE_NAME, Bench(store=store)
+    hour = Hour(0, {"pm25": 9.0}, 1.0, 6)
+    hours = [(f"s{name}", replace(hour, start=start * HOUR)) for name in range(5) for start in range(600)]
+    bench.fleet.changes = Changes(hours=hours)
+    bench.settle()
+    before = set(store.read("SELECT * FROM hours"))
+    store.close()
+    content = bytearray(path.read_bytes())
+    at, length = dice.randrange(len(content) // 2, len(content) - 300), dice.choice([1, 300])
+    content[at : at + length] = bytes(byte ^ dice.randint(1, 255) for byte in content[at : at + length])
+    path.write_bytes(content)
+
     store = Store(tmp_path)
-    spool = DiskQueue(store, capacity=3)
-    assert spool.append([Message("t", bytes([number])) for number in range(5)]) == 2
-    _, (second, _) = spool.take(2)
-    spool.settle(first_unanswered=second)
+    eventually(lambda: store.maintain() or store.faults or set(store.read("SELECT * FROM hours")) == before)
+    after = set(store.read("SELECT * FROM hours"))
+    assert after <= before
+    assert len(after) > len(before) - 150  # two pages at most
+    if after != before:
+        assert flags_of(store.faults) == ["store_damaged"]
+        assert [aside.read_bytes() for aside in tmp_path.glob("damaged-*.db")] == [content]
+
+
+def test_the_disk_queue_keeps_what_is_unanswered_across_a_restart(tmp_path):
+    store = Store(tmp_path)
+    queue = DiskQueue(store, capacity=3)
+    assert queue.append([Message("t", bytes([number])) for number in range(5)]) == 2
+    _, (second, _) = queue.take(2)
+    queue.settle(first_unanswered=second)
     store.close()
     assert [message.payload for _, message in DiskQueue(Store(tmp_path), 3).take(9)] == [b"\3", b"\4"]
 
@@ -157,4 +208,11 @@ def test_a_damaged_store_is_set_aside_and_calibration_goes_on(broker, new_daemon
 def test_a_full_disk_shows_in_health_and_calibration_goes_on(broker, new_daemon, tmp_path):
     daemon = new_daemon(write_config(tmp_path, broker.url, top="max_backlog = 'unlimited'"))
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (4096, 4096))
+    answers_and_reports(broker, "store_failing")
+
+
+def test_a_restart_on_a_full_disk_still_serves(broker, new_daemon, tmp_path):
+    config = write_config(tmp_path, broker.url, top="max_backlog = 'unlimited'")
+    new_daemon(config).stop()
+    new_daemon(config, wrapper=["prlimit", "--fsize=4000"])
     answers_and_reports(broker, "store_failing")

@@ -10,7 +10,8 @@ from datetime import date, timedelta
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
-from edgeaq.storage.store import FILE_NAME, Store
+from edgeaq.storage.schema import FILE_NAME
+from edgeaq.storage.store import Store
 from edgeaq.times import HOUR
 from tests.processes import Daemon, stamp
 

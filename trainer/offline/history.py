@@ -1,6 +1,5 @@
 """A table as the hours that the daemon would have kept of it."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
@@ -13,11 +12,10 @@ from edgeaq.errors import UserError
 from edgeaq.forecast.days import day_length
 from edgeaq.quantities import POLLUTANTS, QUANTITIES, Values
 from edgeaq.readings.history import COLUMNS, usable_means
-from edgeaq.readings.means import Hour
 from edgeaq.readings.quality import REASONS
 from edgeaq.stations.stream import Stream
 from edgeaq.times import HOUR, hour_start, local_date, local_time
-from trainer.offline.streaming import Screened, answers, seconds_of
+from trainer.offline.streaming import Screened, averaged, seconds_of
 from trainer.tables import Table
 
 
@@ -29,7 +27,7 @@ class Hours:
 
 
 def kept_hours(table: Table, zone: ZoneInfo, calibrations: Sequence[Calibration] = ()) -> Hours:
-    """A file's pollutants count as trusted, unless calibrations say that it is a cheap sensor's."""
+    """Return a table's complete hours. Its pollutants are trusted, unless it is a cheap sensor's."""
     if "pm25" not in table.frame:
         raise UserError("the history has no PM2.5: name its column with --column pm25=...")
     if table.daily:
@@ -37,22 +35,32 @@ def kept_hours(table: Table, zone: ZoneInfo, calibrations: Sequence[Calibration]
             raise UserError("a calibration cannot be applied to a daily table")
         means = _spread_over_hours(table.frame, zone)
         return Hours(means, max(means) + HOUR, {})
-    trusted = () if calibrations else POLLUTANTS
+    frame, trusted = (table.frame, ()) if calibrations else _as_published(table)
     calibrates_pm25 = any(each.target == "pm25" for each in calibrations)
     stream = Stream(zone, calibrations if calibrates_pm25 else (UNCALIBRATED, *calibrations))
-    hours, flagged = list[Hour](), Counter[str]()
-    for answer in answers(stream, table.frame, table.basis):
-        stream.finish(answer)
-        if calibrates_pm25 and "uncalibrated" in answer.reading.flags:
-            raise UserError(
-                "the calibration needs another PM basis than the file states: use the history that "
-                "`edgeaq export` writes, which is calibrated already"
-            )
-        hours += filter(None, [answer.closed])
-        flagged.update(flag for flag in answer.reading.flags if flag in REASONS)
-    hours += filter(None, [stream.hour_so_far()])
-    means = {hour.start: usable_means(hour, trusted) for hour in hours if hour.is_complete}
-    return Hours(means, hours[-1].start + HOUR, Screened(hours, dict(flagged)).findings)
+    screened = averaged(stream, frame, table.basis)
+    if calibrates_pm25 and "uncalibrated" in screened.flagged:
+        raise UserError(
+            "the calibration needs another PM basis than the file states: use the history that "
+            "`edgeaq export` writes, without --calibration, as it is calibrated already"
+        )
+    if not screened.hours:
+        raise UserError("the history has no usable value")
+    means = {hour.start: usable_means(hour, trusted) for hour in screened.hours if hour.is_complete}
+    flagged = {flag: count for flag, count in screened.flagged.items() if flag in REASONS}
+    return Hours(means, screened.hours[-1].start + HOUR, Screened(screened.hours, flagged).findings)
+
+
+def _as_published(table: Table) -> tuple[pd.DataFrame, Sequence[str]]:
+    """Return a table's values as a forecast will be fed them, and the pollutants among them to trust.
+
+    The daemon feeds it calibrated values, so an export's take the place of the raw ones. Raw PM2.5 from
+    before the calibration began is on another scale, and is left out, as are the other raw pollutants.
+    """
+    calibrated = None if table.calibrated is None else table.calibrated.dropna(axis=1, how="all")
+    if calibrated is None or calibrated.empty:
+        return table.frame, POLLUTANTS
+    return table.frame.assign(**calibrated), list(calibrated)
 
 
 def weather_hours(table: Table, zone: ZoneInfo) -> dict[int, Values]:

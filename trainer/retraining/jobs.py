@@ -12,7 +12,7 @@ from edgeaq.config.sections import STATION, Config, Source, model_path
 from edgeaq.config.values import EPA, ONE_OR_SEVERAL, LocalPath, Section, within
 from edgeaq.errors import UserError
 from edgeaq.storage.archive import served_stations
-from edgeaq.storage.store import FILE_NAME
+from edgeaq.storage.schema import FILE_NAME
 from trainer.commands.colocation import add_colocation_options
 
 Paths = Annotated[tuple[LocalPath, ...], ONE_OR_SEVERAL]
