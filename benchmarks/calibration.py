@@ -1,6 +1,7 @@
 """Calibration on real co-locations: accuracy on later time beside the methods in use, and speed.
 
     python benchmarks/calibration.py accuracy DATA/colocation [--track forward --track short --track follow]
+    python benchmarks/calibration.py unseen DATA/colocation [--track smoke --track season]
     python benchmarks/calibration.py transfer UNIT.csv UNIT.csv UNIT.csv
     python benchmarks/calibration.py speed
 
@@ -9,7 +10,7 @@ A folder holds a tidy hourly CSV for each site, with reference_pm25, and sites.c
 
 import argparse
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,8 +21,7 @@ from sklearn.linear_model import LinearRegression
 
 from edgeaq.calibration.epa import correct_cf1
 from edgeaq.calibration.features import Recent
-from edgeaq.calibration.methods import CalibrationCard, Trained
-from edgeaq.models.model import Model
+from edgeaq.calibration.methods import Trained
 from trainer.calibration import train_calibration
 from trainer.metrics import coverage, rmse
 from trainer.offline.calibrating import calibrate_table
@@ -32,10 +32,11 @@ TRUTH = "reference_pm25"
 CLIMATE = ["pm25", "humidity", "temperature"]
 SHORT_HOURS = 720
 ROLLING_HOURS = 168
+SEASON_EVERY, SEASON_SCORED, FEWEST_SCORED = 1440, 4000, 2000  # paired hours
 
 
 def trained(units: Sequence[Table]) -> Trained:
-    return Trained(Model(train_calibration(units).content, CalibrationCard))
+    return train_calibration(units).calibration
 
 
 def until(table: Table, end: pd.Timestamp) -> Table:
@@ -65,10 +66,17 @@ def rolling_mlr(paired: pd.DataFrame, later: pd.DataFrame) -> np.ndarray:
     return (rows[-len(later) :] * [np.linalg.lstsq(rows[each], truth[each])[0] for each in windows]).sum(1)
 
 
+def paired_hours(table: Table) -> pd.DataFrame:
+    return table.frame[[*(name for name in table.frame if not name.startswith("reference")), TRUTH]].dropna()
+
+
+def read_sites(folder: Path) -> dict[str, Table]:
+    sites = pd.read_csv(folder / "sites.csv").itertuples(index=False)
+    return {site: read_table([folder / f"{site}.csv"], TableOptions(zone)) for site, zone in sites}
+
+
 def score_site(table: Table, track: str, split: float) -> dict[str, float]:
-    paired = table.frame[
-        [*(name for name in table.frame if not name.startswith("reference")), TRUTH]
-    ].dropna()
+    paired = paired_hours(table)
     count = SHORT_HOURS if track == "short" else int(split * len(paired))
     earlier, later = paired.iloc[:count], paired.iloc[count:]
     model = trained([until(table, later.index[0])])
@@ -84,16 +92,46 @@ def score_site(table: Table, track: str, split: float) -> dict[str, float]:
 
 
 def accuracy(args: argparse.Namespace) -> None:
-    tables = {
-        site: read_table([args.folder / f"{site}.csv"], TableOptions(zone))
-        for site, zone in pd.read_csv(args.folder / "sites.csv").itertuples(index=False)
-    }
+    tables = read_sites(args.folder)
     for track in args.track or ("forward", "short", "follow"):
         scores = pd.DataFrame(
             {site: score_site(table, track, args.split) for site, table in tables.items()}
         ).T
         ratios = np.exp(np.log(scores.div(scores.mlr, axis=0)).mean())
         scores.loc["ratio to mlr"] = ratios.mask(ratios.index == "covered", scores.covered.mean())
+        print(f"\n{track}: hourly RMSE\n{scores.round(3).to_string()}", flush=True)
+
+
+def unseen_splits(table: Table, track: str) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """Yield hours to train on, and later hours of unlike air to score."""
+    paired = paired_hours(table)
+    if track == "season":
+        for start in range(0, len(paired) - SHORT_HOURS - FEWEST_SCORED, SEASON_EVERY):
+            end = start + SHORT_HOURS
+            yield paired.iloc[start:end], paired.iloc[end : end + SEASON_SCORED]
+        return
+    earlier, later = paired.iloc[: int(0.7 * len(paired))], paired.iloc[int(0.7 * len(paired)) :]
+    daily = earlier[TRUTH].groupby(earlier.index.tz_convert(table.zone).normalize()).transform("mean")
+    # The worst hours are chosen by both instruments, or the choice would favour one's noise.
+    badness = (later[TRUTH].rank() + later.pm25.rank()).rank(pct=True)
+    yield earlier[daily <= daily.median()], later[badness > 0.95]
+
+
+def unseen(args: argparse.Namespace) -> None:
+    """Errors in heavier smoke than training saw, and in the seasons after a month of training."""
+    tables = read_sites(args.folder)
+    for track in args.track or ("smoke", "season"):
+        rows = {}
+        for site, table in tables.items():
+            for earlier, later in unseen_splits(table, track):
+                ours = calibrate_table(trained([replace(table, frame=earlier)]), table).loc[later.index]
+                rows[f"{site} {earlier.index[0]:%Y-%m}"] = {
+                    "ratio to raw": rmse(later[TRUTH], ours.pm25.fillna(later.pm25))
+                    / rmse(later[TRUTH], later.pm25),
+                    "covered": coverage(later[TRUTH], ours.pm25_low, ours.pm25_high),
+                }
+        scores = pd.DataFrame(rows).T
+        scores.loc["all"] = np.exp(np.log(scores["ratio to raw"]).mean()), scores.covered.mean()
         print(f"\n{track}: hourly RMSE\n{scores.round(3).to_string()}", flush=True)
 
 
@@ -123,7 +161,7 @@ def speed(args: argparse.Namespace) -> None:
     training.report.html()
     print(f"training on a year of hours, with the report: {time.process_time() - started:.1f} s")
 
-    model = Trained(Model(training.content, CalibrationCard))
+    model = training.calibration
     minutes = replace(readings, frame=year.station.resample("min").interpolate().iloc[:100_000])
     for label, followed in ("alone", None), ("following", reference):
         started = time.process_time()
@@ -131,7 +169,7 @@ def speed(args: argparse.Namespace) -> None:
         print(f"calibrating minutes, {label}: {100_000 / (time.process_time() - started):,.0f} rows a second")
 
     inputs, recent = year.station.iloc[0].to_dict(), Recent()
-    for batch in 5, 20:
+    for batch in 1, 5, 20:
         started = time.process_time()
         for _ in range(100_000 // batch):
             model.estimate([model.row(inputs, None, recent) for _ in range(batch)])
@@ -143,10 +181,12 @@ def speed(args: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     commands = parser.add_subparsers(required=True)
-    parsers = {run: commands.add_parser(run.__name__) for run in (accuracy, transfer, speed)}
+    parsers = {run: commands.add_parser(run.__name__) for run in (accuracy, unseen, transfer, speed)}
     for run, each in parsers.items():
         each.set_defaults(run=run)
-    parsers[accuracy].add_argument("folder", type=Path)
+    for run in accuracy, unseen:
+        parsers[run].add_argument("folder", type=Path)
+    parsers[unseen].add_argument("--track", choices=("smoke", "season"), action="append")
     parsers[accuracy].add_argument("--track", choices=("forward", "short", "follow"), action="append")
     parsers[transfer].add_argument("files", type=Path, nargs="+")
     for run in accuracy, transfer:

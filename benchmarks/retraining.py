@@ -18,7 +18,7 @@ from trainer.metrics import rmse
 from trainer.offline.calibrating import calibrate_table
 from trainer.retraining.gathering import JobData
 from trainer.retraining.jobs import JobSection
-from trainer.retraining.trial import challenge
+from trainer.retraining.trial import DoubtfulData, challenge
 from trainer.tables import Table, TableOptions, read_table
 
 FIRST = pd.Timedelta("30D")
@@ -37,13 +37,14 @@ def serve(path: Path, zone: str) -> dict[str, float]:
     start, runs = times[0] + FIRST, pd.date_range(times[0] + FIRST + EVERY, times[-1], freq=EVERY)
     deployed = train_calibration([replace(table, frame=table.frame[times < start])]).content
     frozen = estimates(deployed, table)
-    retrained, replacements = frozen.copy(), 0
+    retrained, replacements, held = frozen.copy(), 0, 0
     for now in runs:
         try:
             past = replace(table, frame=table.frame[times < now])
             result = challenge(JobData(job, "calibration", deployed, {path.stem: past}, None))
         except UserError as error:
             log.warning("%s, %s: %s", path.stem, now.date(), error)
+            held += isinstance(error, DoubtfulData)
             continue
         if result.trial.is_won:
             deployed, replacements = result.content, replacements + 1
@@ -51,7 +52,7 @@ def serve(path: Path, zone: str) -> dict[str, float]:
     guesses = {"raw": table.frame["pm25"], "left alone": frozen, "retrained": retrained}
     later = pd.DataFrame({**guesses, "truth": table.frame["reference_pm25"]})[start:].dropna()
     errors = {name: rmse(later["truth"], later[name]) for name in guesses}
-    return {"runs": len(runs), "replaced": replacements, **errors}
+    return {"runs": len(runs), "replaced": replacements, "held": held, **errors}
 
 
 def main() -> None:
