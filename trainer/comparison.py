@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.metrics import f1_score
@@ -72,7 +72,7 @@ def compare_calibrations(pairs: calibration.Pairs, seed: int = 0) -> Grid:
 
 
 def compare_grades(study: Study, seed: int = 0) -> Iterator[Grid]:
-    """A table of forecasts for the next day, then one of labels for the finished day."""
+    """Yield a table of forecasts for the next day, then one of labels for the finished day."""
     forecasters = {name: method for name, method in METHODS.items() if method.lead}
     labellers = {name: method for name, method in METHODS.items() if not method.lead}
     for name, classifier in CLASSIFIERS.items():
@@ -94,7 +94,9 @@ def compare_grades(study: Study, seed: int = 0) -> Iterator[Grid]:
 def _contenders(
     study: Study, methods: Mapping[str, Method], seed: int
 ) -> tuple[list[Contender], list[int], str]:
-    """The contenders, the levels that all of them tell apart, and a note of what was merged or left out."""
+    """Return the contenders, the levels that all of them tell apart, and a note of what was merged or left
+    out.
+    """
     merged = tuple(sorted({level for method in methods.values() for level in method.merged}))
     whole_days = study.examples(MIDNIGHT, [0], seed)
     contenders, failures = [], {}
@@ -124,33 +126,25 @@ def _days(result: HeldOut, forecaster: str) -> dict[date, tuple[int, np.ndarray]
 
 
 def _ranking(title: str, contenders: Sequence[Contender], levels: list[int], by: str, note: str) -> Grid:
-    """Scored on the days that every contender answered."""
+    """Return the table of scores on the days that every contender answered."""
     days = sorted(set.intersection(*(set(contender.days) for contender in contenders)))
     if not days:
         raise UserError("the end of the history has no day with the inputs of every method: add more days")
-    kept, rows = np.subtract(levels, 1), []
+    kept, scored = np.subtract(levels, 1), []
     for contender in contenders:
         grades, chances = map(np.array, zip(*(contender.days[day] for day in days), strict=True))
-        scores = _grade_scores(kept.searchsorted(grades), chances[:, kept])
-        rows.append(
-            {
-                "method": contender.name,
-                "issued": f"{contender.issue_hour}:00",
-                **scores,
-                "seconds": contender.seconds,
-            }
-        )
-    rows.sort(key=lambda row: row[by] if by == "RPS" else -row[by])
+        scored.append((contender, _grade_scores(kept.searchsorted(grades), chances[:, kept])))
+    scored.sort(key=lambda each: each[1][by] if by == "RPS" else -each[1][by])
     return Grid(
         f"{title}, on {len(days)} later days ({days[0]} to {days[-1]}), by {by}",
-        list(rows[0]),
-        [list(row.values()) for row in rows],
+        ["method", "issued", *scored[0][1], "seconds"],
+        [[each.name, f"{each.issue_hour}:00", *scores.values(), each.seconds] for each, scores in scored],
         f"Seconds are to fit and score. {note}",
         {"RPS": ".4f", "accuracy": ".1%", "mean recall": ".1%"},
     )
 
 
-def _grade_scores(grades: np.ndarray, chances: np.ndarray) -> dict[str, Any]:
+def _grade_scores(grades: np.ndarray, chances: np.ndarray) -> dict[str, float]:
     likeliest, is_certain = chances.argmax(axis=1), np.isin(chances, (0, 1)).all()
     return {
         "RPS": metrics.rps(grades, chances),
@@ -159,5 +153,5 @@ def _grade_scores(grades: np.ndarray, chances: np.ndarray) -> dict[str, Any]:
         "F1": f1_score(grades, likeliest, labels=np.unique(grades), average="macro"),
         "MSE": metrics.rmse(grades, likeliest) ** 2,
         "R²": metrics.r2(grades, likeliest),
-        "log loss": None if is_certain else metrics.log_loss(grades, chances),
+        "log loss": np.nan if is_certain else metrics.log_loss(grades, chances),
     }

@@ -27,7 +27,7 @@ class ExportError(UserError):
 
 
 def export_model(estimator: Any, card: Card, rows: np.ndarray, method: str = "predict") -> bytes:
-    """The model file, once the daemon's own loader has reproduced the estimator's `method` on `rows`.
+    """Return the model file, once the daemon's own loader has reproduced the estimator's `method` on `rows`.
 
     The same estimator and card always give the same bytes.
     """

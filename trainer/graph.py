@@ -48,7 +48,7 @@ class Tensor:
         return replace(self.apply("Cast", to=kind), precision=precision)
 
     def sum(self) -> "Tensor":
-        """Each row's total, as one column."""
+        """Return each row's total, as one column."""
         return self.apply("ReduceSum", [1])
 
     def clip(self, low: ArrayLike, high: ArrayLike) -> "Tensor":
@@ -61,7 +61,7 @@ class Tensor:
         return self.apply("Where", _real(then), _real(otherwise))
 
     def beside(self, *others: "Tensor") -> "Tensor":
-        """This tensor's columns, then those of the others."""
+        """Return this tensor's columns, then those of the others."""
         return self.apply("Concat", *others, axis=1)
 
     def __getitem__(self, key: tuple[slice, slice | Sequence[int] | np.ndarray]) -> "Tensor":

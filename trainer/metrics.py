@@ -24,26 +24,29 @@ def bias(observed: ArrayLike, predicted: ArrayLike) -> float:
 
 
 def mape(observed: ArrayLike, predicted: ArrayLike) -> float:
-    """Mean absolute error in percent, over the positive observations: clean air can read zero or less."""
+    """Return the mean absolute error in percent, over the positive observations.
+
+    Clean air can read zero or less.
+    """
     observed = np.asarray(observed, float)
     positive = observed > 0
     return 100 * _mean(np.abs(_errors(observed, predicted))[positive] / observed[positive])
 
 
 def scaled_mse(observed: ArrayLike, predicted: ArrayLike, trained_on: ArrayLike) -> float:
-    """The mean squared error on the scale where the training targets run from -1 to 1."""
+    """Return the mean squared error on the scale where the training targets run from -1 to 1."""
     return (2 * rmse(observed, predicted) / (float(np.ptp(trained_on)) or nan)) ** 2
 
 
 def r2(observed: ArrayLike, predicted: ArrayLike) -> float:
-    """The share of variance explained. Unlike a squared correlation, it falls with bias."""
+    """Return the share of variance explained. Unlike a squared correlation, it falls with bias."""
     observed = np.asarray(observed, float)
     variance = _mean((observed - _mean(observed)) ** 2)
     return 1 - rmse(observed, predicted) ** 2 / variance if variance else nan
 
 
 def coverage(observed: ArrayLike, low: ArrayLike, high: ArrayLike) -> float:
-    """The share of observations inside their interval."""
+    """Return the share of observations inside their interval."""
     return _mean((_errors(observed, low) <= 0) & (_errors(observed, high) >= 0))
 
 
@@ -52,7 +55,10 @@ def accuracy(grades: ArrayLike, predicted: ArrayLike) -> float:
 
 
 def rps(grades: ArrayLike, probabilities: np.ndarray) -> float:
-    """The ranked probability score (Epstein, 1969), from 0 to 1: a miss costs more the further off it is."""
+    """Return the ranked probability score (Epstein, 1969), from 0 to 1.
+
+    A miss costs more the further off it is.
+    """
     steps = np.arange(probabilities.shape[1] - 1)
     reached = np.asarray(grades)[:, None] <= steps
     return _mean((probabilities.cumsum(axis=1)[:, :-1] - reached) ** 2)
@@ -64,13 +70,13 @@ def log_loss(grades: ArrayLike, probabilities: np.ndarray) -> float:
 
 
 def confusion(grades: ArrayLike, predicted: ArrayLike, count: int) -> np.ndarray:
-    """How often each of `count` grades (rows) was taken for each (columns)."""
+    """Return how often each of `count` grades (rows) was taken for each (columns)."""
     cells = np.asarray(grades, int) * count + np.asarray(predicted, int)
     return np.bincount(cells, minlength=count * count).reshape(count, count)
 
 
 def accuracy_by_grade(grades: ArrayLike, predicted: ArrayLike, count: int) -> np.ndarray:
-    """The recall of each of `count` grades: NaN for one that never occurred."""
+    """Return the recall of each of `count` grades: NaN for one that never occurred."""
     counts = confusion(grades, predicted, count)
     with np.errstate(invalid="ignore"):
         return counts.diagonal() / counts.sum(axis=1)

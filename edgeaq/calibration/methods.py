@@ -53,7 +53,7 @@ class Calibration(Protocol):
 
 
 class Uncalibrated:
-    """Passes raw PM2.5 on, and says so."""
+    """Passes raw PM2.5 on, with the flag `uncalibrated`."""
 
     name = "none"
     target = "pm25"
@@ -77,7 +77,7 @@ def model_name(calibration: Calibration, flags: list[str]) -> str | None:
 
 
 class Epa:
-    """The EPA's equation for the reading's own PM basis. With no basis there is no right one."""
+    """Applies the EPA's equation for the reading's PM basis. A reading with no basis is passed on raw."""
 
     name = "epa"
     target = "pm25"
@@ -99,7 +99,10 @@ class Epa:
 
 
 class CalibrationCard(Card, kw_only=True):
-    """Its graph gives the value, the interval's two ends, and then a sum of FALLBACK and OUTSIDE."""
+    """A calibration's card.
+
+    The graph gives the value, the interval's two ends, and then a sum of FALLBACK and OUTSIDE.
+    """
 
     kind: str = "calibration"
     target: str

@@ -92,7 +92,10 @@ class Calibrator:
         return flags.affine(floor * sides + codes, values * flags.affine(sides, ENDS)).apply("Relu")
 
     def _range(self) -> tuple[np.ndarray, np.ndarray]:
-        """Only what is measured can be out of range, and cleaner air than training saw is no surprise."""
+        """Return the centre and half width of each column's range in training.
+
+        Only what is measured can be out of range, and cleaner air than training saw is no surprise.
+        """
         low, high = self.regression.low.copy(), self.regression.high
         low[0] = min(low[0], 0)
         is_measured = np.isin(self.regression.columns, MEASURED)

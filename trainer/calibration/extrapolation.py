@@ -86,7 +86,7 @@ class Extrapolation:
         return np.c_[values[:, 0], fitted, values[:, 1]]
 
     def to_graph(self, rows: Tensor, fitted: Tensor, width: int) -> Tensor:
-        """The columns of `predict`, and a fourth of zeros, from `width` columns of rows."""
+        """Return the columns of `predict`, and a fourth of zeros, from `width` columns of rows."""
         (coldest, warmest), temperature = self.temperatures, self.temperature_column
         sources = np.eye(width + 1)[:, [temperature, temperature, 0, width]]
         starts = np.array([coldest, warmest, self.usual_raw, self.smoke_from])
@@ -107,5 +107,5 @@ def _ramp(distance: np.ndarray, span: float) -> np.ndarray:
 
 
 def _ratio(top: float, bottom: float) -> float:
-    """A sensor that read nothing says nothing of its gain, which is then taken as 1."""
+    """Return a sensor that read nothing says nothing of its gain, which is then taken as 1."""
     return float(top / bottom) if bottom > 0 else 1.0

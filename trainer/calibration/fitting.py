@@ -109,14 +109,14 @@ def choose(pairs: Pairs, candidates: Sequence[str], seed: int) -> tuple[Choice, 
 
 
 def without_climate(hours: pd.DataFrame) -> pd.DataFrame:
-    """The hours as they would be with a dead humidity and temperature sensor."""
+    """Return the hours as they would be with a dead humidity and temperature sensor."""
     lost = {"humidity", "temperature"}
     lost |= {name for name, needs in DERIVED.items() if lost.intersection(needs)}
     return hours.assign(**dict.fromkeys(lost, np.nan))
 
 
 def unusable_inputs(hours: pd.DataFrame) -> dict[str, str]:
-    """The measured quantities that a fit should leave out, with the reason."""
+    """Return the measured quantities that a fit should leave out, with the reason."""
     reasons = {}
     for name in MEASURED:
         if hours[name].notna().mean() < LEAST_PRESENCE:
@@ -127,7 +127,10 @@ def unusable_inputs(hours: pd.DataFrame) -> dict[str, str]:
 
 
 def _winner(errors: dict[str, np.ndarray]) -> str:
-    """The favourite, unless another beats it in every trial: a win on average is mostly luck with drift."""
+    """Return the first method, unless another beats it in every trial.
+
+    With a drifting sensor, a win on average is mostly luck.
+    """
     favourite = next(iter(errors))
     better = [name for name, each in errors.items() if (each < errors[favourite]).all()]
     return min(better, key=lambda name: errors[name].mean(), default=favourite)
@@ -141,7 +144,10 @@ def _columns(method: CalibrationMethod, hours: pd.DataFrame, target: str) -> lis
 
 
 def _stand_in(raw: np.ndarray, column: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """A column as a line of the raw value, mostly by the latest season, which is the likeliest to go on."""
+    """Return the slope and intercept of a column against the raw value.
+
+    Recent days weigh most, since the latest season is the likeliest to go on.
+    """
     known = ~np.isnan(column)
     roots = 0.5 ** ((days.max() - days[known]) / STAND_IN_HALF_LIFE_DAYS / 2)
     return np.linalg.lstsq(np.c_[raw[known] * roots, roots], column[known] * roots)[0]

@@ -34,7 +34,9 @@ def _only(*names: str) -> Callable[[str, Sequence[str]], Sequence[str]]:
 
 
 def _gated(columns: Sequence[str], seed: int) -> GatedGABPRegressor:
-    """The line takes what adds to a reading, and the network what changes its gain.
+    """Return the default regressor.
+
+    Its line takes what adds to a reading, and the network what changes its gain.
 
     Other channels drift on their own and daily habits change, so only half of the networks see each.
     """
@@ -74,5 +76,8 @@ BASELINES = {
 
 
 def candidates_for(target: str) -> tuple[str, ...]:
-    """What is tried when no method is named, the favourite first. A gas cell answers to other gases too."""
+    """Return what is tried when no method is named, the favourite first.
+
+    A gas cell answers to other gases too.
+    """
     return ("ga-bp-all", "ga-bp", "mlr") if target in GASES else CANDIDATES

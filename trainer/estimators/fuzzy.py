@@ -22,7 +22,10 @@ class Rules(NamedTuple):
 
     @property
     def exponents(self) -> np.ndarray:
-        """The product of a rule's memberships exp(-(x - centre)² / width) is exp of these times x², x, 1."""
+        """Return the factors of x², x and 1 in the logarithm of a rule's firing strength.
+
+        That strength is the product of its memberships, exp(-(x - centre)² / width).
+        """
         sharpness = np.exp(-self.log_widths)
         constant = (sharpness * self.centres**2).sum(axis=-1, keepdims=True)
         return np.concatenate([-sharpness, 2 * sharpness * self.centres, -constant], axis=-1)
@@ -49,11 +52,11 @@ class FuzzyNetwork:
         )
 
     def initial(self, rng: np.random.Generator) -> np.ndarray:
-        """A random point of the box that the swarms search."""
+        """Return a random point of the box that the swarms search."""
         return rng.uniform(-1, 1, self.size)
 
     def trace(self, weights: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, Backward]:
-        """As `Network.trace`, and likewise for one set of parameters or a population."""
+        """Return what `Network.trace` does, for one set of parameters or a population."""
         rules, members = self.unpack(weights.astype(rows.dtype, copy=False)), weights.shape[:-1]
         powers = np.hstack([rows * rows, rows, np.ones_like(rows[:, :1])])
         linear = powers[:, self.inputs :]

@@ -55,7 +55,9 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, days: ArrayLike | None = None) -> "GatedGABPRegressor":
-        """With `days`, the time of each row, a drifting gain is fitted too and the latest gain is kept.
+        """Fit the ensemble.
+
+        With `days`, the time of each row, a drifting gain is fitted too and the latest gain is kept.
 
         Otherwise the network would put a sensor's ageing down to the season's temperature or humidity.
         """
@@ -109,7 +111,10 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
         return self.scaling_(rows.clip(self.low_, self.high_))
 
     def _masks(self, rng: np.random.Generator) -> np.ndarray:
-        """For each member, 0 at the weights from the inputs that it does not see, and otherwise 1."""
+        """Return a mask for each member.
+
+        It is 0 at the weights from the inputs that it does not see, and otherwise 1.
+        """
         places = np.tile((np.arange(self.members) + 0.5) / self.members, (self.network_.inputs, 1))
         sees = (1 if self.visibility is None else np.array(self.visibility)) > rng.permuted(places, axis=1).T
         masks = np.ones((self.members, self.network_.size))
@@ -117,7 +122,9 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
         return masks
 
     def _search(self, problem: Problem, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Each member's starting parameters, from a search on its own sample, and their mean cost curve."""
+        """Return each member's starting parameters, from a search on its own sample, and their mean cost
+        curve.
+        """
         searches = [
             genetic_algorithm(
                 partial(problem.search_cost, mask, rng.integers(len(problem.targets), size=SEARCH_ROWS)),
@@ -136,7 +143,10 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
 
 
 def _ages(days: np.ndarray) -> np.ndarray:
-    """Whole days before the newest row. Long gaps are cut short, or a stray date would add years."""
+    """Return each row's whole days before the newest.
+
+    Long gaps are cut short, or a stray date would add years.
+    """
     distinct, places = np.unique((days.max() - days).astype(int), return_inverse=True)
     return np.diff(distinct, prepend=0).clip(max=LONGEST_GAP_DAYS).cumsum()[places]
 

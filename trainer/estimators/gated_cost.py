@@ -41,7 +41,7 @@ class Problem:
 
     @cached_property
     def plain_line(self) -> np.ndarray:
-        """By least squares, and then again without the wild rows."""
+        """The least-squares line, fitted a second time without the wild rows."""
         rows, targets = self.line_rows, self.targets
         errors = rows @ np.linalg.lstsq(rows, targets, rcond=1e-3)[0] - targets
         is_tame = np.abs(errors) <= WILD * np.sqrt(np.mean(errors**2))
@@ -54,13 +54,15 @@ class Problem:
         return max(float(min(errors.std(), 3 * np.median(np.abs(errors)))), 0.01)
 
     def parts(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The members' weights, lines, and logarithms of the gain by age."""
+        """Return the members' weights, lines, and logarithms of the gain by age."""
         size, days = self.network.size, self.days
         drift = idct(parameters[:, -days:] * self._drift_scale, norm="ortho")
         return parameters[:, :size], parameters[:, size:-days], drift
 
     def in_service(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Weights and lines at the current gain, with the plain line as one more member, as a hedge."""
+        """Return the weights and lines at the current gain, with the plain line as one more member, as a
+        hedge.
+        """
         weights, lines, drift = self.parts(parameters)
         outputs = self.network.forward(weights, self.network_rows)
         gated = (lines @ self.line_rows.T * np.exp(outputs[..., 0] + drift[:, self.ages])).mean(axis=0)
@@ -74,7 +76,7 @@ class Problem:
         return np.pad(weights, ((0, 1), (0, 0))), lines
 
     def search_cost(self, mask: np.ndarray, batch: np.ndarray, population: np.ndarray) -> np.ndarray:
-        """The cost of each network of a population, on the least-squares line and with no drift."""
+        """Return the cost of each network of a population, on the least-squares line and with no drift."""
         outputs = self.network.forward(population * mask, self.network_rows[batch])
         predicted = self.line_rows[batch] @ self.plain_line * np.exp(outputs[..., 0]) + outputs[..., 1]
         return self._loss(predicted, batch)[0]
@@ -98,7 +100,7 @@ class Problem:
         return loss + parameters**2 @ self._decay / 2, gradient + self._decay * parameters
 
     def _loss(self, predicted: np.ndarray, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The weighted mean of the pseudo-Huber loss, and its gradient at each prediction."""
+        """Return the weighted mean of the pseudo-Huber loss, and its gradient at each prediction."""
         errors, bend = predicted - self.targets[batch], HUBER * self.typical_error
         roots, weights = np.sqrt(1 + (errors / bend) ** 2), self._recency[batch] / len(batch)
         return bend**2 * (roots - 1) @ weights, errors / roots * weights

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -34,13 +35,13 @@ class Differentiable(Protocol):
 
 
 def squared_error(outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The gradient is that of the cost, which is half the squared error, as in the textbooks."""
+    """Return half the mean squared error, as in the textbooks, and its gradient at the outputs."""
     errors = outputs - targets
     return np.einsum("...ij,...ij", errors, errors) / (2 * len(targets)), errors / len(targets)
 
 
 def cross_entropy(outputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For a sigmoid on each output."""
+    """Return the cross-entropy and its gradient, with a sigmoid on each output."""
     costs = np.maximum(outputs, 0) + np.log1p(np.exp(-np.abs(outputs))) - targets * outputs
     return costs.sum(axis=(-2, -1)) / len(targets), (expit(outputs) - targets) / len(targets)
 
@@ -65,8 +66,9 @@ class Lesson:
         return cost, backward(at_outputs)
 
     def descend(self, start: np.ndarray, epochs: int, **settings: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The textbooks step after every row. With momentum, a step for every ten goes as far in an epoch.
+        """Train by gradient descent.
 
+        The textbooks step after every row. With momentum, a step for every ten goes as far in an epoch.
         Past ENOUGH_STEPS the batches grow instead, to keep the time down.
         """
         rows = len(self.rows)
@@ -89,7 +91,7 @@ class Scaling:
 
     @classmethod
     def min_max(cls, values: np.ndarray, low: float = -1.0) -> "Scaling":
-        """To the range from `low` to 1."""
+        """Return the scaling of each column to the range from `low` to 1."""
         scale = np.ptp(values, axis=0) / (1 - low)
         return cls._of(values.min(axis=0) - low * scale, scale)
 
@@ -132,7 +134,9 @@ class GradeClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[likeliest]
 
     def to_graph(self, rows: Tensor) -> Tensor:
-        """`predict_proba` in double precision, since fits with no penalty have large weights that cancel."""
+        """Write `predict_proba` in double precision, since fits with no penalty have large weights that
+        cancel.
+        """
         weights = self._weigh_in_graph(self.scaling_(rows.cast(np.float64)))
         return (weights / weights.sum()).cast(np.float32)
 
@@ -144,6 +148,9 @@ class GradeClassifier(ClassifierMixin, BaseEstimator):
 
     def _weigh_in_graph(self, scaled: Tensor) -> Tensor:
         raise NotImplementedError
+
+
+Descent = Callable[[Lesson, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 class SwarmSeeded(GradeClassifier):
@@ -165,19 +172,19 @@ class SwarmSeeded(GradeClassifier):
     ) -> np.ndarray:
         one_hot = np.eye(len(self.classes_), dtype=np.float32)[grades]
         lesson = Lesson(network, loss, scaled.astype(np.float32), one_hot)
-        settings: dict[str, Any] = {"rate": self.rate, "epochs": self.epochs, "seed": rng.integers(2**32)}
+        descend = partial(Lesson.descend, epochs=self.epochs, rate=self.rate, seed=rng.integers(2**32))
         if self.swarm is None:
             start = network.initial(rng)
         elif self.swarm in SWARMS:
             with progress(self.swarm, self.steps + 1) as bar:
-                fitness = _fitness(lesson, grades, settings, bar)
+                fitness = _fitness(lesson, grades, descend, bar)
                 search = SWARMS[self.swarm](
                     fitness, network.size, particles=self.particles, steps=self.steps, seed=rng
                 )
             start, self.curves_[self.swarm.upper()] = search.best, search.curve
         else:
             raise ValueError(f"the swarm is None or one of {', '.join(SWARMS)}, not {self.swarm!r}")
-        weights, self.curves_["back-propagation"] = lesson.descend(start, **settings)
+        weights, self.curves_["back-propagation"] = descend(lesson, start)
         return weights
 
 
@@ -185,13 +192,13 @@ def progress(stage: str, total: int) -> tqdm:
     return tqdm(desc=stage, total=total, delay=2, leave=False, mininterval=1)
 
 
-def _fitness(lesson: Lesson, grades: np.ndarray, settings: dict[str, Any], bar: tqdm) -> Objective:
+def _fitness(lesson: Lesson, grades: np.ndarray, descend: Descent, bar: tqdm) -> Objective:
     """Train every particle on the earlier rows; its cost is minus its squared recalls on the later ones."""
     split = int(len(grades) * (1 - VALIDATION_SHARE))
     earlier = replace(lesson, rows=lesson.rows[:split], targets=lesson.targets[:split])
 
     def costs(starts: np.ndarray) -> np.ndarray:
-        outputs, _ = lesson.network.trace(earlier.descend(starts, **settings)[0], lesson.rows[split:])
+        outputs, _ = lesson.network.trace(descend(earlier, starts)[0], lesson.rows[split:])
         recalls = [accuracy_by_grade(grades[split:], each, outputs.shape[-1]) for each in outputs.argmax(-1)]
         bar.update()
         return -np.nansum(np.square(recalls), axis=1)

@@ -60,7 +60,7 @@ class Network:
         )
 
     def initial(self, rng: np.random.Generator, members: int | None = None) -> np.ndarray:
-        """Random starting weights for standardised inputs (Glorot and Bengio, 2010)."""
+        """Return random starting weights for standardised inputs (Glorot and Bengio, 2010)."""
         weights = rng.uniform(-1, 1, self.size if members is None else (members, self.size))
         first = (self.inputs + 1) * self.hidden
         weights[..., :first] *= np.sqrt(6 / (self.inputs + self.hidden))
@@ -68,11 +68,11 @@ class Network:
         return weights
 
     def forward(self, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Outputs by (row, output), or by (member, row, output) for a table of weights."""
+        """Return the outputs by (row, output), or by (member, row, output) for a table of weights."""
         return self.trace(weights, rows)[0]
 
     def trace(self, weights: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, Backward]:
-        """The outputs, and a function from a loss's gradient at them to its gradient at the weights."""
+        """Return the outputs, and a function from a loss's gradient at them to that at the weights."""
         layers, members = self.layers(weights.astype(rows.dtype, copy=False)), weights.shape[:-1]
         # Inside, rows run along the last axis to keep loops long, and all members share one product.
         units = (layers.hidden.reshape(-1, self.inputs) @ rows.T).reshape(*members, self.hidden, len(rows))
@@ -96,8 +96,10 @@ class Network:
         return outputs.mT, backward
 
     def fused(self, weights: np.ndarray, average: bool = False) -> Layers:
-        """An ensemble as one wide network. Its outputs are the members' mean, or else go output by output:
-        every member's first, then every member's second.
+        """Return an ensemble as one wide network.
+
+        Its outputs are the members' mean, or else go output by output: every member's first, then every
+        member's second.
         """
         layers = self.layers(np.atleast_2d(weights))
         if average:
@@ -118,14 +120,14 @@ class Network:
         mean: np.ndarray | float = 0.0,
         scale: np.ndarray | float = 1.0,
     ) -> Tensor:
-        """The `fused` network on `(rows - mean) / scale`, in three nodes however many its members."""
+        """Return the `fused` network on `(rows - mean) / scale`, in three nodes however many its members."""
         layers = self.fused(weights, average)
         return self.units_to_graph(layers, rows, mean, scale).affine(layers.output.T, layers.output_bias)
 
     def units_to_graph(
         self, layers: Layers, rows: Tensor, mean: np.ndarray | float, scale: np.ndarray | float
     ) -> Tensor:
-        """The hidden units of `fused` layers, on `(rows - mean) / scale`."""
+        """Return the hidden units of `fused` layers, on `(rows - mean) / scale`."""
         hidden = layers.hidden / scale
         sums = rows.affine(hidden.T, layers.hidden_bias - (hidden * mean).sum(axis=1))
         return sums.apply(self.activation.title())

@@ -1,6 +1,6 @@
 """An RBF support vector machine whose C and gamma a particle swarm picks (Pang and others)."""
 
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 from typing import Any
 
@@ -15,12 +15,7 @@ from trainer.optimizers import pso
 
 PLAIN_C, PLAIN_GAMMA = 100.0, 10.0  # the paper's fixed choice, which the search sets out to improve on
 # One particle starts there: a swarm that starts wholly at large gamma, where all SVMs are as bad, stalls.
-SWARM: dict[str, Any] = {
-    "inertia": 0.7,
-    "attraction": 1.5,
-    "start": (PLAIN_C, PLAIN_GAMMA),
-    "start_speed": 10.0,
-}
+_swarm = partial(pso, inertia=0.7, attraction=1.5, start=(PLAIN_C, PLAIN_GAMMA), start_speed=10.0)
 MOST_SEARCH_ROWS = 600  # an SVM's cost grows with the square of its rows, and the search fits thousands
 
 
@@ -67,9 +62,7 @@ class PSOSVMClassifier(GradeClassifier):
             progress("pso", self.steps + 1) as bar,
             config_context(assume_finite=True, skip_parameter_validation=True),
         ):
-            search = pso(
-                costs, 2, *self.bounds, particles=self.particles, steps=self.steps, seed=rng, **SWARM
-            )
+            search = _swarm(costs, 2, *self.bounds, particles=self.particles, steps=self.steps, seed=rng)
         c, gamma = _rounded(search.best)
         self.svm_ = SVC(C=c, gamma=gamma).fit(scaled, grades)
         self.curves_["PSO"] = search.curve
@@ -97,12 +90,18 @@ class PSOSVMClassifier(GradeClassifier):
 
 
 def _rounded(settings: np.ndarray) -> list[float]:
-    """To two significant digits. Finer steps hardly move a label, and a settled swarm then costs nothing."""
+    """Round to two significant digits.
+
+    Finer steps hardly move a label, and a settled swarm then costs nothing.
+    """
     return [float(f"{setting:.2g}") for setting in settings]
 
 
 def _out_of_fold(svm: SVC, rows: np.ndarray, grades: np.ndarray, folds: int) -> np.ndarray:
-    """Each row's label from the other folds. Unlike a stratified splitter, it takes a grade seen once."""
+    """Return each row's label from the other folds.
+
+    Unlike a stratified splitter, it takes a grade seen once.
+    """
     labels = np.empty_like(grades)
     for fold in range(min(folds, len(rows))):
         held = np.arange(len(rows)) % folds == fold

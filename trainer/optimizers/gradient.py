@@ -22,7 +22,7 @@ def gradient_descent(
     goal: float = -np.inf,
     seed: Seed = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Mini-batch descent with momentum, until an epoch's cost is down to `goal`.
+    """Minimise by mini-batch descent with momentum, until an epoch's cost is down to `goal`.
 
     The function takes weights and the indices of a batch of the `rows`. `start` may be a whole population.
     """
@@ -49,7 +49,7 @@ def bfgs(
     iterations: int,
     goal: float = -np.inf,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """SciPy's BFGS, until it converges or the cost is down to `goal`."""
+    """Minimise by SciPy's BFGS, until it converges or the cost is down to `goal`."""
     curve = [float(cost_and_gradient(start)[0])]
 
     def record(intermediate_result: OptimizeResult) -> None:  # SciPy goes by the parameter's name

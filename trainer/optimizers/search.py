@@ -19,7 +19,7 @@ class Search(NamedTuple):
 
 
 def box(low: ArrayLike, high: ArrayLike, dimensions: int) -> tuple[np.ndarray, np.ndarray]:
-    """The bounds of a search, with one value for each dimension."""
+    """Return the bounds of a search, with one value for each dimension."""
     lows, highs = (np.broadcast_to(np.asarray(bound, float), dimensions) for bound in (low, high))
     if not (np.isfinite(highs - lows) & (lows <= highs)).all():
         raise ValueError("bounds must be finite, with low at most high")
@@ -29,7 +29,7 @@ def box(low: ArrayLike, high: ArrayLike, dimensions: int) -> tuple[np.ndarray, n
 def scatter(
     count: int, low: np.ndarray, high: np.ndarray, rng: np.random.Generator, start: ArrayLike | None = None
 ) -> np.ndarray:
-    """The first candidates: the rows of `start`, then uniform ones."""
+    """Return the first candidates: the rows of `start`, then uniform ones."""
     candidates = rng.uniform(low, high, (count, len(low)))
     if start is not None:
         given = np.atleast_2d(start)[:count]
@@ -38,7 +38,7 @@ def scatter(
 
 
 def costs_of(objective: Objective, candidates: np.ndarray) -> np.ndarray:
-    """The objective's costs, with NaN as the worst, so that a diverged candidate cannot win."""
+    """Return the objective's costs, with NaN as the worst, so that a diverged candidate cannot win."""
     costs = np.asarray(objective(candidates), float)
     if costs.shape != (len(candidates),):
         raise ValueError(f"the objective must give one cost for each candidate, not shape {costs.shape}")

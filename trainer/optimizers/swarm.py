@@ -33,7 +33,7 @@ def pso(
     start_speed: float = 0.0,
     seed: Seed = None,
 ) -> Search:
-    """The standard swarm: each particle is drawn to its own best position and to the best of all."""
+    """Minimise with the standard swarm: each particle is drawn to its own best and to the best of all."""
     rng, bounds = np.random.default_rng(seed), box(low, high, dimensions)
     swarm = _Swarm(objective, scatter(particles, *bounds, rng, start), bounds, attraction, rng)
     swarm.velocity += rng.uniform(-start_speed, start_speed, swarm.velocity.shape)
@@ -55,7 +55,10 @@ def mpmspso(
     attraction: float = 2.05,
     seed: Seed = None,
 ) -> Search:
-    """Five sub-swarms that share the best position. At every step each draws one of five rules."""
+    """Minimise with five sub-swarms that share the best position.
+
+    At every step each draws one of five rules.
+    """
     rng, bounds = np.random.default_rng(seed), box(low, high, dimensions)
     swarm = _Swarm(objective, scatter(particles, *bounds, rng), bounds, attraction, rng)
     return _cooperate(swarm, np.full(steps, inertia), np.ones(steps))
@@ -73,7 +76,7 @@ def impmspso(
     attraction: float = 2.05,
     seed: Seed = None,
 ) -> Search:
-    """MPMSPSO from a good point set, with falling inertia and a factor that slows it ever faster."""
+    """Minimise by MPMSPSO from a good point set, with falling inertia and a convergence factor."""
     rng, (low, high) = np.random.default_rng(seed), box(low, high, dimensions)
     position = low + good_points(particles, dimensions) * (high - low)
     swarm = _Swarm(objective, position, (low, high), attraction, rng)
@@ -85,7 +88,10 @@ SWARMS: dict[str, Callable[..., Search]] = {"pso": pso, "mpmspso": mpmspso, "imp
 
 
 def good_points(points: int, dimensions: int) -> np.ndarray:
-    """Hua and Wang's evenly spread points in the unit cube: the fractional parts of k · 2 cos(2πj / p)."""
+    """Return Hua and Wang's evenly spread points in the unit cube.
+
+    They are the fractional parts of k · 2 cos(2πj / p).
+    """
     prime = next(p for p in count(2 * dimensions + 3) if all(p % d for d in range(2, isqrt(p) + 1)))
     return (
         np.outer(np.arange(1, points + 1), 2 * np.cos(2 * np.pi * np.arange(1, dimensions + 1) / prime)) % 1
@@ -125,7 +131,7 @@ class _Swarm:
         return inertia * self.velocity[members] + self._pull(members, self.best)
 
     def bare_bones(self, members: Members, inertia: float) -> np.ndarray:
-        """A jump to a normal draw between the particle's best and the swarm's. It has no inertia."""
+        """Return a jump to a normal draw between the particle's best and the swarm's. It has no inertia."""
         own, best = self.own_best[members], self.best
         return self.rng.normal((own + best) / 2, np.abs(own - best)) - self.position[members]
 

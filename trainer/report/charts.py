@@ -59,8 +59,8 @@ class Chart(ABC):
     @abstractmethod
     def draw(self, axes: Axes) -> None: ...
 
-    def figures(self) -> dict[str, Any]:
-        """What the JSON holds of it. Charts of single hours or days add nothing."""
+    def figures(self) -> dict[str, object]:
+        """Return what the JSON holds of it. Charts of single hours or days add nothing."""
         return {}
 
     def image(self, is_narrow: bool = False) -> str:
@@ -153,7 +153,7 @@ class Bars(Chart):
             axes.set_xticks(places[::every], self.labels[::every], rotation=35, ha="right")
         axes.grid(visible=False, axis="x")
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, object]:
         return {"labels": self.labels, "series": {name: np.asarray(y) for name, y in self.series.items()}}
 
 
@@ -175,7 +175,7 @@ class Curves(Chart):
             axes.yaxis.set_major_formatter("{x:g}")
             axes.yaxis.set_minor_formatter("{x:g}" if np.divide(*axes.get_ylim()) > 0.1 else "")
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, object]:
         return {
             "series": {name: {"x": np.asarray(x), "y": np.asarray(y)} for name, (x, y) in self.series.items()}
         }
@@ -201,12 +201,12 @@ class Confusion(Chart):
         axes.invert_yaxis()
         axes.grid(visible=False)
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, object]:
         return {"labels": self.labels, "counts": self.counts}
 
 
 def convergence(curves: Mapping[str, np.ndarray]) -> list[Curves]:
-    """A chart for each stage of training, from an estimator's `curves_`."""
+    """Return a chart for each stage of training, from an estimator's `curves_`."""
     return [
         Curves(
             f"Convergence: {stage}",
@@ -220,7 +220,7 @@ def convergence(curves: Mapping[str, np.ndarray]) -> list[Curves]:
 
 
 def _coloured(series: Mapping[str, Any]) -> list[tuple[str, str, Any]]:
-    """Each series with its colour. The usual ones keep theirs from chart to chart."""
+    """Return each series with its colour. The usual ones keep theirs from chart to chart."""
     taken = [USUAL_COLOURS.get(name) for name in series]
     free = cycle(colour for colour in COLOURS if colour not in taken)
     return [(name, USUAL_COLOURS.get(name) or next(free), values) for name, values in series.items()]

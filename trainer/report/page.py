@@ -59,7 +59,7 @@ class Report:
 
     @staticmethod
     def is_in(path: Path) -> bool:
-        """Whether a file is the page or the JSON of some report."""
+        """Tell whether a file is the page or the JSON of some report."""
         with path.open("rb") as file:
             return GENERATOR.encode() in file.read(200)
 

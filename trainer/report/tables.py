@@ -31,7 +31,7 @@ class Grid:
         return [not any(isinstance(row[at], str) for row in self.rows) for at in range(len(self.columns))]
 
     def text(self) -> str:
-        """The table in aligned plain text."""
+        """Return the table in aligned plain text."""
         lines = [list(self.columns), *self.cells]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         specs = [
@@ -43,7 +43,7 @@ class Grid:
             for line in lines
         )
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, object]:
         return {"rows": [dict(zip(self.columns, row, strict=True)) for row in self.rows]}
 
 

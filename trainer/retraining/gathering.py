@@ -104,7 +104,10 @@ def _options(job: JobSection, zone: str, prefix: str = "") -> TableOptions:
 
 
 def _expanded(patterns: Sequence[Path]) -> list[Path]:
-    """A pattern that matches nothing stays, for the reader to report."""
+    """Return the files that the patterns match.
+
+    A pattern that matches nothing stays, for the reader to report.
+    """
     found = ([str(path)] if path.exists() else sorted(glob(str(path))) or [str(path)] for path in patterns)  # noqa: PTH207
     return [Path(name) for names in found for name in names]
 

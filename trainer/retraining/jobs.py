@@ -5,7 +5,7 @@ import shlex
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 from edgeaq.config.file import validate
 from edgeaq.config.sections import STATION, Config, Source, model_path
@@ -106,7 +106,7 @@ def _stored_stations(config: Config) -> dict[str, Stored]:
 
 
 def _calibrations(config: Config, stored: dict[str, Stored]) -> dict[Path, list[str]]:
-    """The stations that each calibration file serves."""
+    """Return the stations that each calibration file serves."""
     served = defaultdict(list)
     for name, station in stored.items():
         for spec in config.settings(station.source, name).calibration or ():
@@ -120,11 +120,16 @@ def _for_each_station(job: JobSection, stored: dict[str, Stored]) -> list[JobSec
         return [job]
 
     def own(name: str) -> JobSection:
-        paths: dict[str, Any] = {
-            key: tuple(Path(model_path(str(path), name)) for path in getattr(job, key))
-            for key in ("files", "reference", "weather")
-        }
-        stations = (name,) if name in stored or not job.files else ()
-        return replace(job, model=Path(model_path(str(job.model), name)), stations=stations, **paths)
+        def filled(paths: tuple[Path, ...]) -> tuple[Path, ...]:
+            return tuple(Path(model_path(str(path), name)) for path in paths)
+
+        return replace(
+            job,
+            model=Path(model_path(str(job.model), name)),
+            stations=(name,) if name in stored or not job.files else (),
+            files=filled(job.files),
+            reference=filled(job.reference),
+            weather=filled(job.weather),
+        )
 
     return [own(name) for name in job.stations or stored]

@@ -34,7 +34,10 @@ class Outcome:
 
 
 def retrain(plan: JobList, workers: int, dry_run: bool = False, trust_data: bool = False) -> list[Outcome]:
-    """Workers only compute. This process reads the data, a few jobs ahead of them, and writes the files."""
+    """Run every job and return its outcome.
+
+    Workers only compute. This process reads the data, a few jobs ahead of them, and writes the files.
+    """
     outcomes = [Outcome(model, "skipped", reason) for model, reason in plan.passed_over.items()]
     jobs, running = deque(plan.jobs), dict[Path, bytes | None]()  # each with the model to beat
     started = datetime.now(UTC).isoformat(timespec="microseconds")
