@@ -1,6 +1,6 @@
 """Times are seconds since 1970 UTC; hours and days are those of the station's zone."""
 
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from edgeaq.errors import UserError
@@ -9,6 +9,7 @@ MINUTE = 60
 HOUR = 3600
 DAY = 86_400
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SECONDS_PER = {"s": 1, "m": MINUTE, "min": MINUTE, "h": HOUR, "d": DAY}
 
 
@@ -22,7 +23,7 @@ def parse_zone(name: str) -> ZoneInfo:
 
 
 def parse_duration(text: str) -> float:
-    """Seconds in a text such as `90s`, `15m`, `1.5h` or `2d`."""
+    """Return the seconds in a text such as `90s`, `15m`, `1.5h` or `2d`."""
     number = text.lower().rstrip("dhimns ")
     try:
         seconds = float(number) * _SECONDS_PER[text[len(number) :].strip().lower()]
@@ -33,20 +34,25 @@ def parse_duration(text: str) -> float:
     return seconds
 
 
+def local(moment: float, zone: ZoneInfo) -> datetime:
+    """Return a moment in a zone. `datetime.fromtimestamp` would overflow in 2038 on a 32-bit system."""
+    return (_EPOCH + timedelta(0, moment)).astimezone(zone)
+
+
 def iso(moment: float, zone: ZoneInfo) -> str:
-    return datetime.fromtimestamp(moment, zone).isoformat()
+    return local(moment, zone).isoformat()
 
 
 def hour_start(moment: float, zone: ZoneInfo) -> int:
-    """The start of the local hour, which in India or Nepal is not that of a UTC hour."""
-    local = datetime.fromtimestamp(moment // 1, zone)
-    return int(moment // 1) - local.minute * MINUTE - local.second
+    """Return the start of the local hour, which in India or Nepal is not that of a UTC hour."""
+    shown = local(moment // 1, zone)
+    return int(moment // 1) - shown.minute * MINUTE - shown.second
 
 
 def local_date(moment: float, zone: ZoneInfo) -> date:
-    return datetime.fromtimestamp(moment, zone).date()
+    return local(moment, zone).date()
 
 
 def local_time(day: date, zone: ZoneInfo, hour: int = 0) -> int:
-    """When the zone's clocks show `hour` o'clock on `day`."""
+    """Return the moment when the zone's clocks show `hour` o'clock on `day`."""
     return int(datetime.combine(day, time(hour), zone).timestamp())

@@ -20,7 +20,7 @@ REASONS = {
     "spike": "one PM2.5 reading stood far above those round it, and is not in the hour's mean",
     "channel_a_suspect": "channel A is the likelier one to be wrong",
     "channel_b_suspect": "channel B is the likelier one to be wrong",
-    "humidity_stuck": "humidity has not changed for 12 hours and is not used: the sensor may have aged",
+    "humidity_stuck": "humidity has long stopped changing and is not used: the sensor may have aged",
     "likely_fog": "the air is near saturation, so droplets may be counted as PM",
     **{f"bad_{name}": f"{name} is invalid and is not used" for name in QUANTITIES},
 }
@@ -34,6 +34,8 @@ PURIFIED = 2.0  # a purifier keeps a room at a steady 0, 1 or 2 µg/m³ for week
 NEAR_ZERO = 1.0
 NEAR_ZERO_FOR = 7 * DAY
 HUMIDITY_STUCK_FOR = 12 * HOUR
+# Fog holds a sound sensor at its top for a night and a morning. Such a value is not used, but is no fault.
+SATURATED_HUMIDITY, LONGEST_FOG = 99.0, DAY
 FOG_HUMIDITY = 95.0
 FOG_PM25 = 25.0
 
@@ -128,9 +130,11 @@ class Screen:
         """
         faulty: list[str] = []
         humidity, pm25 = inputs.get("humidity"), inputs.get("pm25")
-        if humidity is not None and self.humidity.extend(humidity, time) >= HUMIDITY_STUCK_FOR:
-            flags.append("humidity_stuck")
-            faulty, humidity = ["humidity"], None
+        if humidity is not None and (steady := self.humidity.extend(humidity, time)) >= HUMIDITY_STUCK_FOR:
+            faulty = ["humidity"]
+            if humidity < SATURATED_HUMIDITY or steady >= LONGEST_FOG:
+                flags.append("humidity_stuck")
+                humidity = None
         if pm25 is None:
             return faulty
         if faults := self._pm_faults(pm25, inputs, time, is_indoors):

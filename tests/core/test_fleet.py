@@ -186,7 +186,7 @@ def test_no_forecast_is_made_blind_while_readings_may_wait_at_the_broker():
 
 def test_flags_do_not_depend_on_how_the_values_were_packed():
     packed, apart = Bench(), Bench(Decoder("esphome"))
-    for number in range(30):
+    for number in range(52):
         time, values = MIDNIGHT + 1800 * number, {"humidity": 99.9, "temperature": 20 + 500 * (number == 3)}
         for name, value in values.items():
             apart.take(f"roof/sensor/{name}/state", value, Arrival(time))

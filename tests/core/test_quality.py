@@ -59,9 +59,10 @@ def test_a_week_near_zero_is_a_fault_though_the_value_moves():
 
 
 def test_stuck_humidity_is_dropped_and_is_no_sign_of_fog():
-    results = screen_all([{"pm25": 40 + number, "humidity": 99.9} for number in range(13)], step=HOUR)
+    results = screen_all([{"pm25": 40 + number, "humidity": 99.9} for number in range(25)], step=HOUR)
     assert results[0] == (["likely_fog"], {"pm25": 40, "humidity": 99.9})
-    assert results[-1] == (["humidity_stuck"], {"pm25": 52})
+    assert results[18] == (["likely_fog"], {"pm25": 58})
+    assert results[-1] == (["humidity_stuck"], {"pm25": 64})
 
 
 @pytest.mark.parametrize(
