@@ -15,7 +15,6 @@ from edgeaq.web.site_map import site_map
 
 MAX_COMPARED = 6
 COMPARED_BY_DEFAULT = 3
-MAX_NAMED_PLACES = 12
 
 
 def _highest_first(value: float | None) -> float:
@@ -46,14 +45,6 @@ class FleetQuery(NamedTuple):
     span: str
 
 
-class Pin(NamedTuple):
-    """The stations at one place, the most polluted first."""
-
-    x: float
-    y: float
-    stations: list[StationView]
-
-
 class FleetPage:
     def __init__(self, overview: Overview, query: FleetQuery) -> None:
         self.overview, self.query = overview, query
@@ -66,15 +57,12 @@ class FleetPage:
         self.compared = self.ticked[:MAX_COMPARED] or by_pm25[:COMPARED_BY_DEFAULT]
         if query.is_reversed:
             self.rows.reverse()
-        at_place: dict[Place, list[StationView]] = defaultdict(list)
-        for station in by_pm25:
+        self.at_place: dict[Place, list[StationView]] = defaultdict(list)  # the worst outdoor one first
+        for station in sorted(by_pm25, key=lambda each: bool(each.settings.indoor)):
             if (place := station.settings.place) and station.state != "retired":
-                at_place[place].append(station)
-        self.map = site_map(at_place) if at_place else None
-        # The worst are drawn last, and so on top.
-        positions = reversed(self.map.positions.items()) if self.map else ()
-        self.pins = [Pin(*position, at_place[place]) for place, position in positions]
-        self.names_places = len(self.pins) <= MAX_NAMED_PLACES
+                self.at_place[place].append(station)
+        labels = {place: _place_label(stations) for place, stations in self.at_place.items()}
+        self.map = site_map(labels) if len(labels) > 1 else None
         self.can_tick_more = len(self.ticked) < MAX_COMPARED
         self.period = chart_period(query.span, None, overview.now, overview.zone)
 
@@ -108,3 +96,7 @@ class FleetPage:
         return SHOWN[self.query.show](station) and all(
             word in text for word in self.query.search.casefold().split()
         )
+
+
+def _place_label(stations: list[StationView]) -> str:
+    return stations[0].title + (f" +{len(stations) - 1}" if len(stations) > 1 else "")

@@ -107,3 +107,7 @@ def forecasts(today: date, age=0):
 
 
 ONLINE = {"state": "online", "daemon": "home", "counts": {"readings": 7}}
+
+AIRROHR = json.dumps(
+    {"esp8266id": "1234567", "sensordatavalues": [{"value_type": "SDS_P2", "value": "7.30"}]}
+).encode()
