@@ -40,16 +40,12 @@ class HeldReadings:
 
     def append(self, format: str, messages: Sequence[Message]) -> None:
         """Commit the messages to the disk. Past the capacity, the oldest of the longest queue make room."""
-        with self._transaction() as database:
-            rows = [(format, message.topic, message.payload) for message in messages]
-            database.executemany("INSERT INTO held (format, topic, payload) VALUES (?, ?, ?)", rows)
-            self._count(format, len(rows))
-            if (excess := sum(self.counts.values()) - self._capacity) > 0:
-                log.error("more than %d readings wait for the broker: the oldest are lost", self._capacity)
-                longest = max(self.counts, key=self.counts.__getitem__)
-                oldest = "SELECT id FROM held WHERE format = ? ORDER BY id LIMIT ?"
-                removed = database.execute(f"DELETE FROM held WHERE id IN ({oldest})", (longest, excess))
-                self._count(longest, -removed.rowcount)
+        try:
+            self._insert(format, messages)
+        except OSError:
+            if self.path.exists():
+                raise
+            self._insert(format, messages)  # a damaged file has just been set aside
 
     def oldest(self, format: str, count: int) -> dict[int, Message]:
         """Return the next messages by their ids. They stay on disk until they are removed."""
@@ -64,6 +60,18 @@ class HeldReadings:
         with self._transaction() as database:
             removed = database.execute("DELETE FROM held WHERE format = ? AND id <= ?", (format, last_id))
             self._count(format, -removed.rowcount)
+
+    def _insert(self, format: str, messages: Sequence[Message]) -> None:
+        with self._transaction() as database:
+            rows = [(format, message.topic, message.payload) for message in messages]
+            database.executemany("INSERT INTO held (format, topic, payload) VALUES (?, ?, ?)", rows)
+            self._count(format, len(rows))
+            if (excess := sum(self.counts.values()) - self._capacity) > 0:
+                log.error("more than %d readings wait for the broker: the oldest are lost", self._capacity)
+                longest = max(self.counts, key=self.counts.__getitem__)
+                oldest = "SELECT id FROM held WHERE format = ? ORDER BY id LIMIT ?"
+                removed = database.execute(f"DELETE FROM held WHERE id IN ({oldest})", (longest, excess))
+                self._count(longest, -removed.rowcount)
 
     def _count(self, format: str, change: int) -> None:
         counts = self.counts | {format: self.counts.get(format, 0) + change}

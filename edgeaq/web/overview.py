@@ -150,8 +150,8 @@ class StationView:
                 return "silent" if health.state == "silent" else "stale"
             is_served = self.name in overview.past.sources or not overview.is_daemon_up
             return "stale" if is_served else "retired"
-        if -CLOCK_SLACK <= overview.now - self.reading.time.timestamp() <= FRESH_FOR:
-            return "online"
+        if (age := overview.now - self.reading.time.timestamp()) <= FRESH_FOR:
+            return "online" if age >= -CLOCK_SLACK else "stale"
         if health and health.state == "silent":
             return "silent"
         is_vouched_for = health and overview.is_kept_up_by(health.daemon) and self._unexpired_now

@@ -48,7 +48,7 @@ def page_routes(parts: WebParts, access: Access) -> Blueprint:
 def link(**changes: object) -> str:
     """Return the address of the present page with some arguments changed. None removes one."""
     arguments = request.args.to_dict(flat=False) | changes
-    return "?" + urlencode(
+    return "./?" + urlencode(
         {name: value for name, value in arguments.items() if value is not None}, doseq=True
     )
 

@@ -54,7 +54,10 @@ def site_map(places: Mapping[Place, str]) -> SiteMap:
         for x, y in zip(east, north, strict=True)
     ]
     sides = _sides(points, list(places.values())) if len(places) <= MAX_LABELLED else [None] * len(places)
-    pins = [Pin(place, *point, places[place], side) for place, point, side in zip(places, points, sides, strict=True)]
+    pins = [
+        Pin(place, *point, places[place], side)
+        for place, point, side in zip(places, points, sides, strict=True)
+    ]
     bar = round_step(width / 10)
     return SiteMap(pins, round(100 * bar / width, 1), f"{bar:g} km" if bar >= 1 else f"{bar * 1000:g} m")
 
@@ -67,7 +70,12 @@ def _sides(points: list[Point], labels: list[str]) -> list[str | None]:
     for (x, y), label in zip(pixels, labels, strict=True):
         wide, tall = LETTER_WIDTH * len(label) / 2, LABEL_HEIGHT / 2
         across, up = PIN_RADIUS + 4 + wide, PIN_RADIUS + 2.5 + tall
-        centres = {"below": (x, y + up), "above": (x, y - up), "right": (x + across, y), "left": (x - across, y)}
+        centres = {
+            "below": (x, y + up),
+            "above": (x, y - up),
+            "right": (x + across, y),
+            "left": (x - across, y),
+        }
         side = next((name for name, at in centres.items() if _is_free((*at, wide, tall), taken)), None)
         if side:
             taken.append((*centres[side], wide, tall))

@@ -17,7 +17,9 @@ class Site:
 
     def __init__(self, folder, tables="", **options):
         (folder / "token").write_text(f"{TOKEN}\n")
-        self.config = load_config(write_config(folder, "mqtt://127.0.0.1:1", 'name = "home"', tables=tables, **options))
+        self.config = load_config(
+            write_config(folder, "mqtt://127.0.0.1:1", 'name = "home"', tables=tables, **options)
+        )
         self.parts, self.access = assemble(self.config), Access(self.config.web)
         self.parts.connection.trouble = None
         self.parts.live.receive("edgeaq/daemons/home/status", json.dumps(ONLINE).encode())

@@ -5,8 +5,23 @@ from edgeaq.errors import UserError
 from edgeaq.web.access import read_tokens
 from tests.web.stage import AIRROHR, TOKEN, messages
 
-GUARDED = '[web]\nlisten = "0.0.0.0:8734"\ntoken_file = "token"\nhosts = "Air.example.org"\n[[source]]\nformat = "airrohr"'
-READS = ["/", "/metrics", "/api/stations", "/api/status", "/api/forecasts", "/api/history", "/api/history.csv"]
+GUARDED = """
+[web]
+listen = "0.0.0.0:8734"
+token_file = "token"
+hosts = "Air.example.org"
+[[source]]
+format = "airrohr"
+"""
+READS = [
+    "/",
+    "/metrics",
+    "/api/stations",
+    "/api/status",
+    "/api/forecasts",
+    "/api/history",
+    "/api/history.csv",
+]
 
 
 @pytest.fixture
@@ -86,7 +101,7 @@ def test_a_device_may_send_its_token_in_any_way_that_its_firmware_allows(guarded
 def test_a_browser_enters_the_token_once_and_does_not_keep_it(guarded):
     reply = guarded.client.post("/?station=roof", data={"token": f" {TOKEN} "})
     cookie = reply.headers["Set-Cookie"]
-    assert (reply.status_code, reply.location) == (303, "?station=roof")
+    assert (reply.status_code, reply.location) == (303, "./?station=roof")
     assert TOKEN not in cookie
     assert {"HttpOnly", "SameSite=Lax"} <= set(cookie.split("; "))
     assert statuses(guarded) == {200}
@@ -106,7 +121,10 @@ def test_a_browser_enters_the_token_once_and_does_not_keep_it(guarded):
 )
 def test_a_foreign_host_is_refused(site, guarded, host, when_open, when_guarded):
     headers = {"Host": host, "Authorization": f"Bearer {TOKEN}"}
-    replies = [each.client.application.test_client(use_cookies=False).get("/metrics", headers=headers) for each in (site, guarded)]
+    replies = [
+        each.client.application.test_client(use_cookies=False).get("/metrics", headers=headers)
+        for each in (site, guarded)
+    ]
     assert [reply.status_code for reply in replies] == [when_open, when_guarded]
 
 

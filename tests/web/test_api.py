@@ -40,7 +40,13 @@ def test_a_station_is_listed_with_its_latest_reading_and_the_level_of_its_last_m
     site.tell("roof", messages(300, level=1, humidity=61))
     (roof,) = site.get("/api/stations").json
     expected = {"station": "roof", "display_name": "The roof", "state": "online", "latitude": 31.2}
-    expected |= {"pm25": 300, "pm25_low": 240, "pm25_raw": 450, "humidity": 61, "category_english": "Excellent"}
+    expected |= {
+        "pm25": 300,
+        "pm25_low": 240,
+        "pm25_raw": 450,
+        "humidity": 61,
+        "category_english": "Excellent",
+    }
     assert {key: roof[key] for key in expected} == expected
 
 
@@ -58,7 +64,10 @@ def test_a_station_is_listed_with_its_latest_reading_and_the_level_of_its_last_m
 def test_only_a_fresh_value_is_given(site, told, state):
     site.tell("roof", messages(12, **told))
     roof, metrics = site.station("roof"), scrape(site)
-    assert (roof["state"], roof["pm25"], roof["level"]) == (state, *((12, 1) if state == "online" else (None, None)))
+    assert (roof["state"], roof["pm25"], roof["level"]) == (
+        state,
+        *((12, 1) if state == "online" else (None, None)),
+    )
     assert metrics.get((PM25, "roof")) == roof["pm25"]
     assert metrics["edgeaq_station_up", "roof"] == (state == "online")
 
@@ -90,7 +99,9 @@ def test_a_dismissed_station_is_retired_and_an_ignored_one_is_not_listed(new_sit
         store_hours(site.config.state_dir, name, hours_before([5]))
     site.tell("roof", messages(12))
     site.tell("roof", {"health": b""})
-    assert [(each["station"], each["state"]) for each in site.get("/api/stations").json] == [("roof", "retired")]
+    assert [(each["station"], each["state"]) for each in site.get("/api/stations").json] == [
+        ("roof", "retired")
+    ]
     assert ("edgeaq_station_up", "roof") not in scrape(site)
 
 
@@ -109,8 +120,12 @@ def test_a_dismissed_station_is_retired_and_an_ignored_one_is_not_listed(new_sit
 )
 def test_rubbish_on_a_topic_breaks_no_page(site, payload):
     site.tell("roof", messages(12))
-    site.tell("junk", dict.fromkeys(["reading", "now", "health", "index", "alert", "forecast", "hourly"], payload))
-    assert {site.get(path).status_code for path in ("/", "/metrics", "/api/stations", "/api/forecasts")} == {200}
+    site.tell(
+        "junk", dict.fromkeys(["reading", "now", "health", "index", "alert", "forecast", "hourly"], payload)
+    )
+    assert {site.get(path).status_code for path in ("/", "/metrics", "/api/stations", "/api/forecasts")} == {
+        200
+    }
     assert site.get("/", station="junk").status_code in (200, 404)
     assert site.station("roof")["pm25"] == 12
 
@@ -147,7 +162,9 @@ def test_the_history_has_each_stored_hour_in_the_stations_zone(site):
 
 def test_a_days_mean_takes_enough_complete_hours(site):
     state = site.config.state_dir
-    store_hours(state, "roof", hours_before([10] * 22 + [None] * 2 + [30] * 19 + [None] * 5, MARCH_14 + 2 * DAY))
+    store_hours(
+        state, "roof", hours_before([10] * 22 + [None] * 2 + [30] * 19 + [None] * 5, MARCH_14 + 2 * DAY)
+    )
     store_hours(state, "roof", {MARCH_14 + 23 * HOUR: 500, MARCH_14 + 47 * HOUR: 500}, completeness=0.5)
     days = history(site, step="day").json
     assert [(day["pm25"], day["completeness"]) for day in days] == [(10, 0.917), (None, 0.792)]
@@ -172,7 +189,9 @@ def test_hours_that_are_struck_out_have_no_values_and_no_level(site):
     with editing_marks(site.config.state_dir) as marks:
         marks.append(StoredMark("roof", "invalid", min(hours), max(hours) + 1, "a spider", 0))
     rows = site.get("/api/history", station="roof").json
-    assert [(row["pm25"], row["pm25_raw"], row["flags"]) for row in rows] == [(None, None, ["struck_out"])] * 72
+    assert [(row["pm25"], row["pm25_raw"], row["flags"]) for row in rows] == [
+        (None, None, ["struck_out"])
+    ] * 72
     page = site.get("/").text
     assert ("polluted, 200" in page, "data-readout" in page, "A spider." in page) == (False, False, True)
 
@@ -189,9 +208,15 @@ def test_a_name_stays_text_in_the_csv_and_its_header(site):
     store_hours(site.config.state_dir, AWKWARD, {MARCH_14: 10})
     reply = history(site, AWKWARD, "/api/history.csv")
     (row,) = csv.DictReader(io.StringIO(reply.data.decode("utf-8-sig")))
-    assert (row["time"], row["station"], row["pm25"]) == ("2026-03-14T00:00:00+08:00", as_text(AWKWARD), "10.0")
+    assert (row["time"], row["station"], row["pm25"]) == (
+        "2026-03-14T00:00:00+08:00",
+        as_text(AWKWARD),
+        "10.0",
+    )
     assert row["station"].startswith("'=")
-    assert reply.headers["Content-Disposition"].endswith('="edgeaq-_img_src_x_onerror_document_title_1_K_che_.csv"')
+    assert reply.headers["Content-Disposition"].endswith(
+        '="edgeaq-_img_src_x_onerror_document_title_1_K_che_.csv"'
+    )
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,9 @@ def town(browser, tmp_path_factory):
             store_hours(folder / "state", name, hours_before([30] * 100 + [None] * 3 + [20] * 8))
             tell(name, by_kind)
         with Web(write_config(folder, broker.url, 'name = "home"', tables=TABLES)) as web:
-            eventually(lambda: sum(bool(each["model"]) for each in web.json("/api/stations")) == len(stations))
+            eventually(
+                lambda: sum(bool(each["model"]) for each in web.json("/api/stations")) == len(stations)
+            )
             yield SimpleNamespace(web=web, peer=peer, tell=tell)
 
 
@@ -160,7 +162,9 @@ def test_the_page_follows_new_values_and_says_who_is_away(page, town):
     after_refreshes(page, page.get_by_text("This page is out of date").is_visible)
     expect(page.locator("#page")).to_have_css("filter", "grayscale(1)")
     page.context.set_offline(False)
-    after_refreshes(page, lambda: page.get_by_text("This page is out of date").is_hidden() and not notices.inner_text())
+    after_refreshes(
+        page, lambda: page.get_by_text("This page is out of date").is_hidden() and not notices.inner_text()
+    )
 
 
 def test_a_silent_station_shows_no_level_and_says_what_to_do(page):

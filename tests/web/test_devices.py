@@ -10,7 +10,9 @@ from tests.processes import Peer, eventually, write_config
 from tests.providers.service import serving
 from tests.web.stage import AIRROHR
 
-SOURCES = "".join(f'[[source]]\nformat = "{name}"\n' for name in ("airrohr", "purpleair", "ecowitt", "airgradient"))
+SOURCES = "".join(
+    f'[[source]]\nformat = "{name}"\n' for name in ("airrohr", "purpleair", "ecowitt", "airgradient")
+)
 TABLES = f'{SOURCES}[web]\nlisten = "127.0.0.1:0"\n'
 PASSKEY = "00112233445566778899AABBCCDDEEFF"
 ECOWITT = (
@@ -28,20 +30,31 @@ def purpleair(sensor):
 def test_uploads_and_polled_devices_become_stations(broker, new_daemon, new_web, tmp_path):
     replies = {"/measures/current": b'{"serialno": "aabbcc", "pm02": 9.5}', "/json": purpleair("44:17:b")}
     with serving(lambda request: replies[request.path]) as device, Peer(broker, "ecowitt/#") as peer:
-        polls = "".join(f'[[web.poll]]\nformat = "{name}"\nurl = "{device.url}"\n' for name in ("airgradient", "purpleair"))
+        polls = "".join(
+            f'[[web.poll]]\nformat = "{name}"\nurl = "{device.url}"\n'
+            for name in ("airgradient", "purpleair")
+        )
         config = write_config(tmp_path, broker.url, tables=TABLES + polls)
         new_daemon(config)
         web = new_web(config)
-        for name, body in {"airrohr": AIRROHR, "purpleair": purpleair("44:17:a"), "ecowitt/": ECOWITT}.items():
+        for name, body in {
+            "airrohr": AIRROHR,
+            "purpleair": purpleair("44:17:a"),
+            "ecowitt/": ECOWITT,
+        }.items():
             assert web.ask(f"/ingest/{name}", body) == (200, "OK")
         expected = {"1234567": 7.3, "44:17:a": 7.5, "44:17:b": 7.5, "aabbcc": 9.5}
         expected |= {"ecowitt-ddeeff-ch1": 7, "ecowitt-ddeeff-ch3": 21, "ecowitt-ddeeff-co2": 3.5}
-        eventually(lambda: {each["station"]: each["pm25_raw"] for each in web.json("/api/stations")} == expected)
+        eventually(
+            lambda: {each["station"]: each["pm25_raw"] for each in web.json("/api/stations")} == expected
+        )
         assert PASSKEY not in str(peer.wait_for("ecowitt/#", 3))
     assert "ignored the message" not in web.log
 
 
-def test_readings_outlast_an_outage_and_a_kill_with_their_arrival_times(new_mosquitto, new_daemon, new_web, tmp_path):
+def test_readings_outlast_an_outage_and_a_kill_with_their_arrival_times(
+    new_mosquitto, new_daemon, new_web, tmp_path
+):
     broker = new_mosquitto()
     config = write_config(tmp_path, broker.url, tables=TABLES)
     new_daemon(config)
@@ -64,8 +77,12 @@ def test_readings_outlast_an_outage_and_a_kill_with_their_arrival_times(new_mosq
     web.stop()
 
 
-def test_a_reading_that_the_access_list_drops_is_held_and_holds_up_no_other_format(new_mosquitto, new_web, tmp_path):
-    (tmp_path / "acl").write_text("topic readwrite edgeaq/#\ntopic read airrohr/#\ntopic readwrite ecowitt/#\n")
+def test_a_reading_that_the_access_list_drops_is_held_and_holds_up_no_other_format(
+    new_mosquitto, new_web, tmp_path
+):
+    (tmp_path / "acl").write_text(
+        "topic readwrite edgeaq/#\ntopic read airrohr/#\ntopic readwrite ecowitt/#\n"
+    )
     broker = new_mosquitto(f"allow_anonymous true\nacl_file {tmp_path / 'acl'}")
     with Peer(broker, "ecowitt/#") as peer:
         peer.send("edgeaq/daemons/home/status", {"state": "online", "daemon": "home"}, retain=True)
@@ -117,7 +134,9 @@ def test_a_bad_upload_is_refused_with_its_reason(cut_off, caplog, name, body, st
 
 def test_an_id_stays_one_topic_level_and_may_come_from_the_header(cut_off):
     cut_off.client.post("/ingest/airrohr", data=AIRROHR.replace(b"1234567", b"../#"))
-    cut_off.client.post("/ingest/airrohr", data=AIRROHR.replace(b"esp8266id", b"x"), headers={"X-Sensor": "esp32-89"})
+    cut_off.client.post(
+        "/ingest/airrohr", data=AIRROHR.replace(b"esp8266id", b"x"), headers={"X-Sensor": "esp32-89"}
+    )
     held = cut_off.parts.forwarder.held.oldest("airrohr", 9).values()
     assert [message.topic for message in held] == ["airrohr/..%2F%23", "airrohr/89"]
 

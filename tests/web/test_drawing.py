@@ -27,7 +27,10 @@ def test_a_gap_breaks_the_line_and_the_band_and_a_lone_value_is_a_dot():
     assert json.loads(chart.readout)[1] == [["PM2.5", ["10 (5.0–20)", "20 (15–30)", "–", "40 (35–50)", "–"]]]
 
 
-@pytest.mark.parametrize(("zone", "day", "hours"), [("Europe/Berlin", date(2026, 10, 25), 25), ("Asia/Kolkata", date(2026, 3, 1), 24)])
+@pytest.mark.parametrize(
+    ("zone", "day", "hours"),
+    [("Europe/Berlin", date(2026, 10, 25), 25), ("Asia/Kolkata", date(2026, 3, 1), 24)],
+)
 def test_a_day_runs_from_local_midnight_to_local_midnight(zone, day, hours):
     period = chart_period("day", day, 0, ZoneInfo(zone))
     assert (len(period.steps()), period.last_day) == (hours, day)
@@ -54,5 +57,10 @@ def test_the_map_is_true_to_its_bar_across_the_date_line():
 
 
 def test_labels_on_the_map_avoid_each_other():
-    places = {Place(0, 0): "Harbour gate", Place(0, 0.01): "Harbour office", Place(0, 1): "Far", Place(0, -1): "Farther"}
+    places = {
+        Place(0, 0): "Harbour gate",
+        Place(0, 0.01): "Harbour office",
+        Place(0, 1): "Far",
+        Place(0, -1): "Farther",
+    }
     assert [pin.side for pin in site_map(places).pins] == ["below", "above", "below", "below"]

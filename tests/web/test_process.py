@@ -33,11 +33,12 @@ def connect(web):
 
 
 def test_more_stalled_clients_than_there_is_room_for_block_no_one(web):
-    year = f"GET /api/history?station=roof&from={stamp(time.time() - 8700 * HOUR)} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    path = f"/api/history?station=roof&from={stamp(time.time() - 8700 * HOUR)}"
+    year = f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n"
     with ExitStack() as stack:
         stalled = [stack.enter_context(connect(web)) for _ in range(2 * MAX_CONNECTIONS + 10)]
         for client in stalled[-20:]:
-            client.sendall(b"POST /ingest/airrohr HTTP/1.1\r\nContent-Length: 99\r\n\r\n{")
+            client.sendall(b"POST /ingest/airrohr HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{")
         for _ in range(3):  # these never read their long replies
             stack.enter_context(connect(web)).sendall(year.encode())
         assert web.ask("/api/stations")[0] == 200
@@ -51,7 +52,7 @@ def test_more_stalled_clients_than_there_is_room_for_block_no_one(web):
 )
 def test_an_oversized_request_is_refused_before_its_body_comes(web, header, status):
     with connect(web) as client:
-        client.sendall(f"POST /ingest/airrohr HTTP/1.1\r\n{header}\r\n\r\n".encode())
+        client.sendall(f"POST /ingest/airrohr HTTP/1.1\r\nHost: localhost\r\n{header}\r\n\r\n".encode())
         assert client.recv(99).split()[1] == status
 
 
@@ -64,8 +65,12 @@ def test_it_serves_the_history_without_a_broker_and_loads_no_heavy_library(web):
 
 
 def test_a_port_that_is_taken_is_one_clear_error(web, tmp_path):
-    config = write_config(tmp_path, f"mqtt://127.0.0.1:{free_port()}", tables=f'[web]\nlisten = "{urlsplit(web.url).netloc}"')
-    ended = subprocess.run([sys.executable, "-m", "edgeaq", "web", "--config", config], capture_output=True, text=True)
+    config = write_config(
+        tmp_path, f"mqtt://127.0.0.1:{free_port()}", tables=f'[web]\nlisten = "{urlsplit(web.url).netloc}"'
+    )
+    ended = subprocess.run(
+        [sys.executable, "-m", "edgeaq", "web", "--config", config], capture_output=True, text=True
+    )
     assert (ended.returncode, ended.stderr.count("\n"), "cannot listen on" in ended.stderr) == (2, 1, True)
 
 
@@ -76,8 +81,12 @@ def test_it_reads_all_that_the_real_daemon_says_and_delivers_its_alert(broker, n
         new_daemon(config)
         web, now = new_web(config), time.time()
         for age in [*range(47 * HOUR, HOUR, -10 * MINUTE), *range(HOUR, -1, -MINUTE)]:
-            peer.send("sensors/roof", {"time": stamp(now - age), "pm25": 130 + age % 7, "humidity": 50 + age % 11})
-        (roof,) = eventually(lambda: [each for each in web.json("/api/stations") if each["alerts"] and each["index"]])
+            peer.send(
+                "sensors/roof", {"time": stamp(now - age), "pm25": 130 + age % 7, "humidity": 50 + age % 11}
+            )
+        (roof,) = eventually(
+            lambda: [each for each in web.json("/api/stations") if each["alerts"] and each["index"]]
+        )
         assert (roof["state"], roof["level"], roof["alerts"][0]["kind"]) == ("online", 4, "air")
         assert eventually(lambda: web.json("/api/forecasts")[0]["hourly"])["hours"]
         eventually(lambda: len(web.json("/api/history?station=roof")) >= 46)
