@@ -69,11 +69,10 @@ def town(browser, tmp_path_factory):
             yield SimpleNamespace(web=web, peer=peer, tell=tell)
 
 
-@pytest.fixture
-def page(browser, town):
+@pytest.fixture(scope="module")
+def logged_in(browser, town):
     """A page that has entered the token. It must raise no error, and ask no other server."""
-    context = browser.new_context(base_url=town.web.url)
-    page, troubles = context.new_page(), []
+    page, troubles = browser.new_page(base_url=town.web.url), []
     page.on("pageerror", troubles.append)
     page.on("console", lambda line: "Content Security Policy" in line.text and troubles.append(line.text))
     page.on("request", lambda asked: asked.url.startswith(town.web.url) or troubles.append(asked.url))
@@ -83,8 +82,14 @@ def page(browser, town):
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text("5 stations")
     yield page
-    context.close()
     assert troubles == []
+
+
+@pytest.fixture
+def page(logged_in):
+    logged_in.set_viewport_size({"width": 1100, "height": 640})
+    logged_in.goto("/")
+    return logged_in
 
 
 def names(page):
