@@ -4,6 +4,7 @@ import logging
 import socket
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,11 +19,15 @@ from edgeaq.mqtt.client import KEEPALIVE, new_client
 log = logging.getLogger(__name__)
 
 MAX_RETRY_DELAY = 5
+UNUSED_TOPIC = "edgeaq-web"
 ECHO_PATIENCE = 2.0  # seconds
 
 
 class BrokerConnection:
     """A clean session.
+
+    `subscriptions` are groups of topic filters. Each is asked for once the retained messages of the one
+    before have come, and at QoS 0, because Mosquitto drops what would queue beyond a thousand messages.
 
     `on_message` takes a topic, a payload and whether it was retained. `on_change` is told when the
     connection is made and when it is lost. Both run on the connection's threads.
@@ -31,7 +36,7 @@ class BrokerConnection:
     def __init__(
         self,
         broker: Broker,
-        subscriptions: Sequence[str],
+        subscriptions: Sequence[Sequence[str]],
         on_message: Callable[[str, bytes, bool], None],
         on_change: Callable[[bool], None],
     ) -> None:
@@ -81,24 +86,29 @@ class BrokerConnection:
 
     def _stay_connected(self) -> str:
         """Connect with a new client, which has no old messages to send, and return why that ended."""
-        ended, reasons = threading.Event(), []
+        ended, reasons, groups = threading.Event(), [], deque(self._subscriptions)
+
+        def subscribe_next(client: Client, *_: Any) -> None:
+            if groups:
+                client.subscribe([(topic, 0) for topic in groups[0]])
 
         def on_connect(client: Client, _u: Any, _f: Any, reason: ReasonCode, _p: Any) -> None:
             if reason.is_failure:
                 reasons.append(f"the login is refused: {reason}")
             else:
-                # At QoS 1, Mosquitto would drop all but the first thousand retained messages of a fleet.
-                client.subscribe([(topic, 0) for topic in self._subscriptions])
+                subscribe_next(client)
                 self._change(None)
 
-        def on_subscribe(_c: Client, _u: Any, _m: int, answers: list[ReasonCode], _p: Any) -> None:
-            for topic, answer in zip(self._subscriptions, answers, strict=False):
+        def on_subscribe(client: Client, _u: Any, _m: int, answers: list[ReasonCode], _p: Any) -> None:
+            for topic, answer in zip(groups.popleft(), answers, strict=False):
                 if answer.is_failure:
                     log.warning("the broker refuses the subscription to %s", topic)
+            client.unsubscribe(UNUSED_TOPIC)  # the answer comes after the retained messages
 
         client = self._client = new_client(self._broker)
         client.max_inflight_messages = 0
         client.on_connect, client.on_subscribe, client.on_message = on_connect, on_subscribe, self._receive
+        client.on_unsubscribe = subscribe_next
         client.on_disconnect = lambda *_: ended.set()
         client.on_socket_open = lambda _c, _u, opened: _send_at_once(opened)
         client.connect(*self._broker.address, KEEPALIVE)

@@ -44,14 +44,6 @@ class Live:
         self.outlook_credits: dict[str, str | None] = dict.fromkeys(config.outlook_topics)  # by topic
         self._topics, self._max_stations = config.topics, config.max_stations
 
-    @property
-    def subscriptions(self) -> list[str]:
-        return [
-            *map(self._topics.every_station, received.KINDS),
-            self._topics.every_status,
-            *self.outlook_credits,
-        ]
-
     def is_online(self, daemon: str) -> bool:
         status = self.daemons.get(daemon)
         return status is not None and status.state == "online"

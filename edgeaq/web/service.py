@@ -16,6 +16,7 @@ from edgeaq.web.forwarding import Forwarder
 from edgeaq.web.live import Live
 from edgeaq.web.overview import WebParts
 from edgeaq.web.polling import Poller
+from edgeaq.web.received import KINDS
 from edgeaq.web.server import listen
 
 log = logging.getLogger(__name__)
@@ -36,8 +37,12 @@ def assemble(config: Config, delivery: Delivery | None = None) -> WebParts:
         if delivery:
             delivery.set_connected(is_up)
 
-    topics = [*live.subscriptions, *(format.subscription for format in device_formats(config).values())]
-    connection = BrokerConnection(config.broker, topics, on_message, on_change)
+    uploads = [format.subscription for format in device_formats(config).values()]
+    groups = [
+        [config.topics.every_status, *uploads, *config.outlook_topics],
+        *([config.topics.every_station(kind)] for kind in KINDS),
+    ]
+    connection = BrokerConnection(config.broker, groups, on_message, on_change)
     held = HeldReadings(config.state_dir)
     forwarder = Forwarder(connection, held, lambda: live.is_online(config.topics.daemon))
     pollers = [Poller(device, DeviceFormat(config, device.format), forwarder) for device in config.web.poll]
