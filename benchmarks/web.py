@@ -6,7 +6,6 @@ The store holds simulated hours. Usage: python -m benchmarks.web [--stations 200
 import argparse
 import random
 import re
-import sqlite3
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +13,7 @@ from contextlib import closing
 from pathlib import Path
 from statistics import median
 
-from edgeaq.storage.store import FILE_NAME
+from edgeaq.storage.schema import COLUMNS, FILE_NAME, connect
 from edgeaq.times import DAY, HOUR, MINUTE
 from tests.processes import Daemon, Mosquitto, Peer, eventually, stamp, write_config
 from tests.web.stage import AIRROHR, Web, hours_before, store_hours
@@ -31,13 +30,15 @@ def fill_store(state_dir, names, days):
     for _ in range(days * 24):
         walk.append(round(30 * (walk[-1] / 30) ** 0.98 * random.lognormvariate(0, 0.12), 2))
     store_hours(state_dir, names[0], hours_before(walk, time.time() - LIVE_HOURS * HOUR))
-    with closing(sqlite3.connect(state_dir / FILE_NAME)) as database:
+    with closing(connect(state_dir / FILE_NAME)) as database:
         database.execute("PRAGMA journal_mode = OFF")
         database.execute(f"UPDATE hours SET raw = json_set(raw, {WEATHER})")
         database.execute("CREATE TEMP TABLE copy AS SELECT * FROM hours")
-        for name in names[1:]:
+        database.execute("DELETE FROM hours")
+        columns = COLUMNS["hours"]
+        for name in names:
             database.execute("UPDATE copy SET station = ?", (name,))
-            database.execute("INSERT INTO hours SELECT * FROM copy")
+            database.execute(f"INSERT INTO hours SELECT {columns}, checksum({columns}) FROM copy")
         database.commit()
 
 

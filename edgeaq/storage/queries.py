@@ -5,6 +5,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from edgeaq.readings.means import COMPLETE
+from edgeaq.storage.schema import is_whole
 from edgeaq.times import DAY, HOUR, MINUTE
 
 UPTIME_OVER = 7 * DAY
@@ -19,12 +20,14 @@ SELECT name, (SELECT min(start) FROM hours WHERE station = name),
     (SELECT max(start) FROM hours WHERE station = name)
 FROM names WHERE name NOT NULL"""
 _IN_RANGE = "station = ? AND start >= ? AND start < ?"
-_PM25 = "json_extract(calibrated, '$.pm25')"
+_PM25 = "iif(json_valid(calibrated), json_extract(calibrated, '$.pm25'), NULL)"
+_REFERENCE = """SELECT json_extract(means, '$.pm25') FROM reference_hours AS own
+    WHERE own.station = hours.station AND own.start = hours.start AND json_valid(means)"""
 _HOURS = f"""
-SELECT start, completeness, {_PM25}, low, high, json_extract(raw, '$.pm25'), json_extract(means, '$.pm25'),
+SELECT start, completeness, {_PM25}, low, high, json_extract(raw, '$.pm25'), ({_REFERENCE}),
     json_extract(raw, '$.pm10'), json_extract(raw, '$.temperature'), json_extract(raw, '$.humidity'),
     model, flags
-FROM hours LEFT JOIN reference_hours USING (station, start) WHERE {_IN_RANGE} ORDER BY start"""
+FROM hours WHERE {_IN_RANGE} AND {is_whole("hours")} ORDER BY start"""
 _COMPLETE_PM25 = f"""
 SELECT start, {_PM25} AS pm25 FROM hours
 WHERE {_IN_RANGE} AND completeness >= {COMPLETE} AND pm25 NOT NULL ORDER BY start"""
@@ -61,7 +64,7 @@ def extents(database: Connection) -> dict[str, Extent]:
 
 
 def hour_rows(database: Connection, station: str, start: float, end: float) -> Iterator[HistoryRow]:
-    """Yield the hours that begin from `start` and before `end`, complete or not."""
+    """Yield the hours that begin from `start` and before `end`, complete or not, but no damaged one."""
     return map(HistoryRow._make, database.execute(_HOURS, (station, start, end)))
 
 
@@ -83,5 +86,4 @@ def uptime(database: Connection, station: str, now: float) -> float | None:
 
 def source_keys(database: Connection) -> dict[str, str]:
     """Return the key of the source of each station that the daemon serves."""
-    query = "SELECT station, json_extract(state, '$[0].source') FROM stations WHERE json_valid(state)"
-    return dict(database.execute(query))
+    return dict(database.execute("SELECT station, source FROM stations"))

@@ -100,6 +100,6 @@ def _decode(payload: bytes, kind: type[Content]) -> Content:
 
 def _is_overtaken(reading: received.ReceivedReading, last: received.ReceivedReading | None) -> bool:
     """A reading from a backlog is older than the one that is shown, or its time is unknown."""
-    if "queued" in reading.flags:
+    if "queued" in reading.flags or "too_old" in reading.flags:
         return True
     return last is not None and reading.time < last.time and last.time.timestamp() < time.time() + CLOCK_SLACK

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sqlite3
 import sys
 import time
 from contextlib import closing
@@ -10,7 +9,7 @@ from datetime import date, timedelta
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
-from edgeaq.storage.schema import FILE_NAME
+from edgeaq.storage.schema import upsert
 from edgeaq.storage.store import Store
 from edgeaq.times import HOUR
 from tests.processes import Daemon, stamp
@@ -46,15 +45,13 @@ class Web(Daemon):
 
 def store_hours(state_dir, station, pm25_by_start, completeness=1.0, model="ga-bp-1"):
     """Stores hours whose raw value is half as high again, and whose interval is 20% either way."""
-    Store(state_dir).close()
     rows = [
         (station, start, completeness, 60, json.dumps({"pm25": 1.5 * pm25}), json.dumps({"pm25": pm25}))
         + ((0.8 * pm25, 1.2 * pm25, model, "") if model else (None, None, None, "uncalibrated"))
         for start, pm25 in pm25_by_start.items()
     ]
-    columns = "station, start, completeness, readings, raw, calibrated, low, high, model, flags"
-    with closing(sqlite3.connect(state_dir / FILE_NAME)) as database, database:
-        database.executemany(f"INSERT OR REPLACE INTO hours ({columns}) VALUES (?,?,?,?,?,?,?,?,?,?)", rows)
+    with closing(Store(state_dir)) as store:
+        assert store.write((upsert("hours"), rows))
 
 
 def hours_before(values, end=None):

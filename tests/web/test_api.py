@@ -1,6 +1,7 @@
 import csv
 import io
 import time
+from contextlib import closing
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -9,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from edgeaq.spreadsheets import as_text
 from edgeaq.storage.marks import StoredMark, editing_marks
-from edgeaq.storage.store import FILE_NAME
+from edgeaq.storage.schema import FILE_NAME, connect
 from edgeaq.times import DAY, HOUR, MINUTE, local_date
 from tests.processes import stamp
 from tests.web.stage import AWKWARD, forecasts, hours_before, messages, store_hours
@@ -243,3 +244,13 @@ def test_with_a_damaged_store_the_live_values_stay_and_the_fault_is_told(site):
     assert site.station("roof")["pm25"] == 12
     assert "No history is shown" in site.get("/").text
     assert history(site).status_code == 503
+
+
+def test_a_damaged_hour_is_left_out_and_spoils_no_page(site):
+    hours = hours_before([10] * 5)
+    store_hours(site.config.state_dir, "roof", hours)
+    with closing(connect(site.config.state_dir / FILE_NAME)) as database, database:
+        database.execute("UPDATE hours SET calibrated = '{\"pm2' WHERE start = ?", (max(hours),))
+        database.execute("UPDATE hours SET low = 99 WHERE start = ?", (min(hours),))
+    assert [row["pm25_low"] for row in site.get("/api/history", station="roof").json] == [8] * 3
+    assert site.get("/").status_code == 200
