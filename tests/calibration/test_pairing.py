@@ -21,9 +21,13 @@ def test_a_decisive_clock_offset_is_corrected(hours, offset):
     assert pairs.frame.reference.tolist() == hours.reference_pm25.tolist()
 
 
-def test_a_marginal_clock_offset_is_left():
-    smooth = {hour * HOUR: np.sin(hour / 20) for hour in range(500)}
-    assert align(smooth, {start + HOUR: value for start, value in smooth.items()}).shift == 0
+def test_a_clock_offset_that_the_noise_hides_is_left():
+    noise = np.random.default_rng(0).normal(0, 0.3, (2, 500))
+    sensor, reference = (
+        dict(zip(range(0, 500 * HOUR, HOUR), each, strict=True))
+        for each in noise + 5 + np.sin(np.arange(500) / 20)
+    )
+    assert align(sensor, {start + HOUR: value for start, value in reference.items()}).shift == 0
 
 
 def test_a_shared_daily_cycle_is_no_clock_offset():
