@@ -35,6 +35,14 @@ def test_a_block_per_station(read, save, title, newline):
 def test_downloads_pasted_together_are_one_station_whatever_their_columns(read):
     later = block("Exported 2024-04-02", "rh,pm25", "50,2", 1).replace("03-01", "03-02")
     assert read(block("Exported 2024-04-01", "pm25", 1, 1) + later).frame["pm25"].tolist() == [1, 2]
+    overlapping = block("Exported 2024-04-01", "pm25", 1, 3) + block("Exported 2024-04-02", "pm25", 1, 4)
+    assert read(overlapping).frame["pm25"].tolist() == [1] * 4
+
+
+def test_sections_with_no_header_of_their_own_are_not_pooled(read):
+    later = block("PM10", "value", 20).replace("time,value\n", "").replace(":00,", ":01,")
+    with pytest.raises(UserError, match="line 7 has 'PM10', and the times start over"):
+        read(block("PM2.5", "value", 7) + later, column={"pm25": "value"})
 
 
 def test_a_line_of_a_later_block_is_named_rightly(read):
@@ -76,7 +84,7 @@ def test_stations_side_by_side_are_picked_by_their_title(read):
 def test_hours_across_the_columns(read, hours):
     values = ",".join(map(str, range(10, 34)))
     rows = "".join(f"2024-03-0{day},{name},{values},21.5\n" for day in (1, 2) for name in ("PM2.5", "RH"))
-    table = read(f"date,item,{','.join(map(str, hours))},mean\n{rows}")
+    table = read(f"date,item,{','.join(map(str, hours))},mean,\n{rows}")
     assert (utc(table)[0], utc(table)[-1]) == ("2024-03-01 00:00", "2024-03-02 23:00")
     assert table.frame["pm25"].tolist() == table.frame["humidity"].tolist() == [*range(10, 34)] * 2
 
@@ -89,7 +97,7 @@ def test_hours_across_may_each_have_a_verdict(read):
 
 @pytest.mark.parametrize("time", ["45352.5", "1709294400", "202403011200"])
 def test_a_long_table_whose_times_are_numbers(read, time):
-    table = read(f"Site,Species,DateTime,Value,Units,State\nA,PM2.5,{time},7,ug m-3,P\n")
+    table = read(f"Nr,Species,Value,Units,Site\n{time},NO2,,ug m-3,A\n{time},PM2.5,7,ug m-3,A\n")
     assert (utc(table), first_row(table)) == (["2024-03-01 12:00"], {"pm25": 7})
 
 

@@ -25,8 +25,9 @@ FILES = {
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_a_known_source_is_named_and_needs_only_the_zone(read, name):
-    table = read(FILES[name], timezone="Europe/Berlin")
+@pytest.mark.parametrize("case", [str, str.upper])
+def test_a_known_source_is_named_and_needs_only_the_zone(read, name, case):
+    table = read(case(FILES[name]), timezone="Europe/Berlin")
     assert (utc(table), first_row(table), table.zone) == (["2024-07-01 10:00"], {"pm25": 7}, "Europe/Berlin")
     assert table.notes[0] == f"profile: {name}"
 

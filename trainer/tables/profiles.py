@@ -15,7 +15,7 @@ SAMPLED_ROWS = 50
 
 @dataclass(frozen=True)
 class FileProfile:
-    """One source. The patterns for headers match their `plain` form."""
+    """One source. The patterns for headers match their `plain` form, with or without its spaces."""
 
     name: str = ""
 
@@ -40,7 +40,7 @@ class FileProfile:
     not_mass: Literal["indices", "particle counts"] | None = None  # what stands under its PM headers instead
 
     def describes(self, sheet: Sheet) -> bool:
-        if not all(map(sheet.matching, self.headers)):
+        if not all(sheet.matching(pattern.replace(" ", " ?")) for pattern in self.headers):
             return False
         lines = [sheet.header_line, *sheet.remarks]
         if self.title and not any(re.search(self.title, line, re.IGNORECASE) for line in lines):

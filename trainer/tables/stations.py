@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
 from unicodedata import normalize
 
@@ -49,7 +48,8 @@ def _select(sheet: Sheet, options: TableOptions) -> Sheet:
             sheet = _own_columns(sheet, name)
             continue
         rows = np.any(
-            [each(sheet.columns[column], partial(_is_same, name), bool) for column in columns], axis=0
+            [each(sheet.columns[column], _plain_name, object) == _plain_name(name) for column in columns],
+            axis=0,
         )
         if not rows.any():
             raise UserError(
@@ -60,8 +60,8 @@ def _select(sheet: Sheet, options: TableOptions) -> Sheet:
     return sheet
 
 
-def _is_same(name: str, cell: str) -> bool:
-    return normalize("NFC", name).split() == normalize("NFC", cell).split()
+def _plain_name(name: str) -> str:
+    return " ".join(normalize("NFKC", name).split())
 
 
 def _own_columns(sheet: Sheet, name: str) -> Sheet:
@@ -122,7 +122,7 @@ def identify(
         names = [name for name in distinct(sheet.columns[column])[0] if not is_blank(name)]
         if column in measured or not names:
             continue
-        if len({normalize("NFC", name) for name in names}) > 1:
+        if len(set(map(_plain_name, names))) > 1:
             spans = (
                 pd.Series(times)
                 .groupby(distinct(sheet.columns[column])[1])
@@ -132,7 +132,7 @@ def identify(
             in_turn = (spans["min"].array[1:] > spans["max"].array[:-1]).all()
             renamed = f"; if it is one that was renamed, add {options.flag('column', 'station=')}"
             raise SeveralStations(_several(sheet, column, options) + renamed * bool(in_turn))
-        identity[plain(sheet.headers[column])] = normalize("NFC", names[0])
+        identity[plain(sheet.headers[column])] = _plain_name(names[0])
     return identity
 
 

@@ -87,8 +87,8 @@ _FILLER = (
 _BASES: dict[Basis, str] = {"cf1": r"cf ?=?1|standard", "atmospheric": r"(cf )?atm(ospheric)?|env"}
 
 TIME_WORDS = (
-    r"(utc|local)?date(time)?(utc|local)?|time(stamp)?|ts|dt|when|epoch|unix(time)?|utc|gmt|local|created|"
-    r"last (changed|updated)|日期|时间|时刻|時間|日時|日付|(측정)?(일시|일자)|"
+    r"[a-z]*datetime[a-z]*|(utc|local)?date(utc|local)?|time(stamp)?|ts|dt|when|epoch|unix(time)?|utc|gmt|local|"
+    r"created|last (changed|updated)|日期|时间|时刻|時間|日時|日付|(측정)?(일시|일자)|"
     r"datum|(uhr)?zeit(stempel)?|data|hora|fecha|heure"
 )
 
@@ -124,7 +124,7 @@ def _without(pattern: str, text: str) -> str:
 @lru_cache(maxsize=4096)
 def plain(header: str) -> str:
     """Lower case without accents, with spaces between words: `avgTemp_℃` gives `avg temp °c`."""
-    text = re.sub(r"</?su[bp]>", "", header[:200]).replace("º", "°")
+    text = re.sub(r"(?i)</?su[bp]>", "", header[:200]).replace("º", "°")
     text = "".join(sign for sign in unicodedata.normalize("NFKD", text) if not unicodedata.combining(sign))
     text = unicodedata.normalize("NFC", text)  # which puts Korean syllables together again
     text = re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z]{2})|(?<=UTC)(?=[A-Z])", " ", text).lower().replace("μ", "u")

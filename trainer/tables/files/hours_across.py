@@ -20,7 +20,8 @@ def hour_columns(headers: list[str], pattern: re.Pattern[str] = _VALUES) -> list
     if len(headers) < 24:
         return []
     hours = {n: int(match[1]) for n, header in enumerate(headers) if (match := pattern.fullmatch(header))}
-    return list(hours)[-24:] if list(hours.values())[-24:] in _DAYS else []
+    runs = (list(hours)[start : start + 24] for start in range(len(hours) - 23))
+    return next((run for run in reversed(list(runs)) if [hours[n] for n in run] in _DAYS), [])
 
 
 def unfold_hours(sheet: Sheet) -> Sheet:

@@ -83,7 +83,7 @@ class Layout:
         if len({plain(unit) for unit in named}) > 1:
             where = own.place(np.argmax(codes == units.index(named[1])), column)
             raise UserError(
-                f"{where}, but earlier rows of {series.header!r} are in {named[0]}: keep to one unit"
+                f"{where}, but earlier rows of {series.header!r} are in {named[0]!r}: keep to one unit"
             )
         return named[0] if named else ""
 

@@ -60,7 +60,7 @@ def is_data(row: Row) -> bool:
     numbers = sum(_NUMBER.fullmatch(cell) is not None for cell in filled)
     if 2 * numbers > len(filled) or any(map(is_stamp, filled)):
         return True
-    return numbers > 1 and any(map(NUMERIC_STAMP.fullmatch, filled))
+    return len(filled) > 2 and any(map(NUMERIC_STAMP.fullmatch, filled))
 
 
 def split(lines: list[str], separator: str) -> list[Row]:

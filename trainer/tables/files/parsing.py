@@ -64,7 +64,7 @@ class _Text:
         self.newline = b"\r" if self._lines[0].endswith("\r") else b"\n"
 
     def block_starts(self) -> Iterator[int]:
-        """Yield the start of each later block. A header that merely repeats starts none."""
+        """Yield the start of each later block. A header that repeats under the same titles starts none."""
         content, top = self._content, self._first.top
         if not self._first.headers:
             return
@@ -72,13 +72,14 @@ class _Text:
         cells = len(lead_of(self._rows[top]))
         lead = self.newline + b"".join(re.split(b"(?<=[%b])" % self._separator.encode(), header)[:cells])
         position, count = len("".join(self._lines[: self._first.start]).encode()) - 1, 0
+        earlier = _wording([row for row in self._rows[:top] if any(row)])
         while position := content.find(lead, position) + 1:
             start, titles = self.titles_before(position)
-            line = content[position : position + HEAD_BYTES].splitlines()[0]
-            if titles or line != header:
+            line = content[position : content.find(self.newline, position)].rstrip(b"\r")
+            if line != header or (titles and _wording(titles) != earlier[-len(titles) :]):
                 if (count := count + 1) >= MAX_BLOCKS:
                     raise UserError(f"it has more than {MAX_BLOCKS} blocks: split it, and give all the parts")
-                header = line
+                header, earlier = line, _wording(titles)
                 yield start
 
     def titles_before(self, end: int) -> tuple[int, list[Row]]:
@@ -120,6 +121,11 @@ class _Text:
     def _is_timed(self, row: Row) -> bool:
         """A title may hold a date too, but not where the rows have theirs."""
         return is_data(row) and any(map(str.isdigit, "".join(row[self._time : self._time + 1])))
+
+
+def _wording(titles: list[Row]) -> list[str]:
+    """Return titles without their dates and times, in which a logger's restarts differ."""
+    return [re.sub(r"\d+([-/.]\d+){2}|\d+(:\d+)+", "", " ".join(row)) for row in titles]
 
 
 def _read_rows(

@@ -64,8 +64,10 @@ class Clock:
             if column in named or self.sheet.columns[column][0].as_py() in ("UTC", "GMT"):
                 texts, codes = distinct(self.sheet.columns[column])
                 labels = [_zone_in_cell(text, header) for text in texts]
-                if any(labels) and None not in labels:
-                    return [label or "" for label in labels], codes
+                if any(labels) and (column in named or None not in labels):
+                    return [
+                        text if label is None else label for text, label in zip(texts, labels, strict=True)
+                    ], codes
         return None
 
     def offsets(

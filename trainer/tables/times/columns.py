@@ -91,6 +91,8 @@ def find_time(sheet: Sheet, options: TableOptions) -> TimeColumns:
     kinds = {
         n: _kind(sample, n in chosen.values() or _is_named(sheet.headers[n])) for n, sample in samples.items()
     }
+    if not {"stamp", "date"} & set(kinds.values()) and samples[0] == sorted(samples[0]):
+        kinds[0] = _kind(samples[0], may_be_number=True)  # rising numbers in front, under any header
     if chosen.keys() & {"time", "date"}:
         rivals = {kinds[column] for column in chosen.values()} | {"stamp"}
         kinds = {n: kind for n, kind in kinds.items() if n in chosen.values() or kind not in rivals}

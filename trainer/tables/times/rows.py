@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,7 @@ def read_times(
     clock = Clock(sheet, columns, written, profile.clock, options, columns.describer(sheet))
     labels, codes = clock.labels()
     used = {labels[code] for code in np.flatnonzero(np.bincount(codes))}
+    codes_used = np.flatnonzero(np.bincount(written.label_of_row))
     zone = options.timezone or _named_zone(clock)
     daily = _is_daily(written.wall, has_clock)
     utc = None
@@ -73,7 +75,7 @@ def read_times(
         utc = pd.DatetimeIndex(written.wall - offsets.astype("timedelta64[s]"), tz="UTC", copy=False)
         daily = daily or (zone is not None and _are_midnights(utc, zone))
 
-    are_iso = columns.title == "time" and all(written.labels) and not options.ignore_offset
+    are_iso = columns.title.lower() == "time" and all(written.labels[code] for code in codes_used)
     if daily or utc is None:
         ends = options.hour_ending
         if ends is None:
@@ -101,6 +103,7 @@ def _usable(wall: np.ndarray, sheet: Sheet, columns: TimeColumns, account: Accou
             row = np.flatnonzero(lacking)[np.argmax(garbled)]
             raise UserError(f"{describe(row)}, which is not a time: write it as in 2024-01-31 14:00")
         filled = np.any([pc.not_equal(cells, "").to_numpy() for cells in rest.columns], axis=0)
+        _refuse_sections(wall, np.flatnonzero(lacking)[filled & ~garbled], sheet)
         account.drop(f"rows with no time, first on line {rest.lines[np.argmax(filled)]}", filled.sum())
     unset = (wall < np.datetime64(str(FIRST_YEAR))) | (wall >= np.datetime64(str(LAST_YEAR + 1)))
     if (unset | lacking).all():
@@ -119,6 +122,23 @@ def _refuse_second_header(timeless: Sheet, columns: TimeColumns) -> None:
         )
         if timeless.header_line and name in row and not repeats:
             raise UserError(f"line {line} starts a table with other columns: split the file there")
+
+
+def _refuse_sections(wall: np.ndarray, titles: np.ndarray, sheet: Sheet) -> None:
+    """A line of text below which the times start over is the title of another station or quantity."""
+    timed = np.flatnonzero(~np.isnat(wall))
+    for count, group in groupby(titles, timed.searchsorted):
+        if not 1 < count < len(timed):
+            continue
+        first, last, following = wall[timed[[0, count - 1, count]]]
+        if abs(following - first) < abs(last - first) / 10:
+            rows = list(map(int, group))
+            texts = [next(filter(None, (cells[row].as_py() for cells in sheet.columns))) for row in rows]
+            if not any(header.startswith(text) for header in sheet.headers for text in texts):
+                raise UserError(
+                    f"line {sheet.lines[rows[0]]} has {texts[0][:60]!r}, and the times start over below it: "
+                    "repeat the header under each section's title, or split the file there"
+                )
 
 
 def _named_zone(clock: Clock) -> str | None:
