@@ -1,49 +1,147 @@
-"""Write the stored hourly means as CSV that the trainer reads, while the daemon runs or not.
+"""Write the stored hours, or a summary of each day or year, as CSV. The daemon may be running.
 
-The columns are the raw quantities, calibrated_* and, for a station with a reference_topic, reference_*.
+An hour has its raw means, calibrated_* where a model ran, reference_* where a reference stands beside it,
+and its interval, model, flags and completeness. One that is incomplete or struck out has usable = false,
+and its values stand under excluded_*, so that no reader takes them for valid.
 """
 
 import csv
 import sys
+import time
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import groupby
+from sqlite3 import Connection
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from edgeaq.commands.moments import parse_moment
 from edgeaq.commands.options import add_config_option
+from edgeaq.commands.stored import selected, station_zones
 from edgeaq.config.file import load_config
 from edgeaq.errors import UserError
 from edgeaq.quantities import POLLUTANTS, QUANTITIES
-from edgeaq.storage.archive import stored_hours, stored_stations
+from edgeaq.readings.marks import UNMARKED, StationMarks
+from edgeaq.readings.summaries import (
+    DAILY_LIMITS,
+    DaySummary,
+    UsableHour,
+    YearSummary,
+    day_summaries,
+    year_summary,
+)
+from edgeaq.scales import SCALES, Scale
+from edgeaq.spreadsheets import as_text
+from edgeaq.storage.archive import ALWAYS, archived_columns, archived_hours
+from edgeaq.storage.marks import read_marks
+from edgeaq.storage.reader import read_only
 from edgeaq.times import iso
 
-COLUMNS = [*QUANTITIES, *(f"{kind}_{name}" for kind in ("calibrated", "reference") for name in POLLUTANTS)]
+DETAILS = (
+    *("calibrated_pm25_low", "calibrated_pm25_high"),
+    *("model", "flags", "completeness", "installation", "usable"),
+)
+
+Row = Iterable[object]
+
+
+class _Selection(NamedTuple):
+    station: str
+    zone: ZoneInfo
+    marks: StationMarks
+    period: range
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_config_option(parser)
     parser.add_argument("--station", action="append", metavar="NAME", help="only this one; may be repeated")
+    parser.add_argument("--from", metavar="TIME", help="the first date or time, in each station's zone")
+    parser.add_argument("--to", metavar="TIME", help="the last date, or the time to stop before")
+    parser.add_argument("--by", choices=("hour", "day", "year"), default="hour", help="what a row covers")
+    parser.add_argument("--limit", type=int, metavar="PM25", help="a daily limit in place of the scale's")
 
 
 def run(args: Namespace) -> None:
+    if args.limit is not None and (args.by == "hour" or args.limit <= 0):
+        raise UserError("--limit is a positive number of µg/m³, for use with --by day or --by year")
     config = load_config(args.config)
-    stored = stored_stations(config.state_dir)
-    if unknown := set(args.station or ()) - set(stored):
-        raise UserError(
-            f"no hours of {', '.join(sorted(unknown))} are stored; there are: {', '.join(stored) or 'none'}"
-        )
-    stations = args.station or stored
+    zones, marks = station_zones(config), read_marks(config.state_dir)
+    selections = [
+        _Selection(name, zones[name], marks.get(name, UNMARKED), _period(args, zones[name]))
+        for name in selected(args.station or (), zones)
+    ]
+    with read_only(config.state_dir) as database:
+        if args.by == "hour":
+            rows = _hour_rows(database, selections)
+        else:
+            limit = args.limit or DAILY_LIMITS[config.scale]
+            rows = _summary_rows(database, selections, SCALES[config.scale], limit, args.by == "year")
+        csv.writer(sys.stdout, lineterminator="\n").writerows(rows)
+
+
+def _period(args: Namespace, zone: ZoneInfo) -> range:
+    first = vars(args)["from"]
+    start = ALWAYS.start if first is None else parse_moment(first, zone)
+    end = ALWAYS.stop if args.to is None else parse_moment(args.to, zone, is_end=True)
+    if end <= start:
+        raise UserError(f"--to {args.to} is not after --from {first}")
+    return range(start, end)
+
+
+def _hour_rows(database: Connection, selections: list[_Selection]) -> Iterator[Row]:
     # The hours are read twice, so that a large store need not fit in memory.
-    used = {
-        name for station in stations for _, means in stored_hours(config.state_dir, station) for name in means
-    }
-    columns = [name for name in COLUMNS if name in used]
-    table = csv.writer(sys.stdout, lineterminator="\n")
-    table.writerow(["time", "station", *columns])
-    for station in stations:
-        zone, cell = ZoneInfo(str(config.settings(config.source[0], station).timezone)), _as_text(station)
-        for start, means in stored_hours(config.state_dir, station):
-            table.writerow([iso(start, zone), cell, *map(means.get, columns)])
+    used = {name for each in selections for name in archived_columns(database, each.station, each.period)}
+    used |= {"pm25", "calibrated_pm25"}
+    raw = [name for name in QUANTITIES if name in used]
+    calibrated, reference = (
+        [name for name in POLLUTANTS if prefix + name in used] for prefix in ("calibrated_", "reference_")
+    )
+    own = [*raw, *(f"calibrated_{name}" for name in calibrated)]
+    references, excluded = (f"reference_{name}" for name in reference), (f"excluded_{name}" for name in own)
+    yield "time", "station", *own, *references, *DETAILS, *excluded
+    blank, stamp, text = [""] * len(own), lru_cache(50_000)(iso), lru_cache(as_text)
+    for station, zone, marks, period in selections:
+        for hour in archived_hours(database, station, marks, period):
+            values = [*map(hour.raw.get, raw), *map(hour.calibrated.get, calibrated)]
+            yield (
+                stamp(hour.start, zone),
+                text(station),
+                *(values if hour.usable else blank),
+                *map(hour.reference.get, reference),
+                hour.low,
+                hour.high,
+                text(hour.model or ""),
+                hour.flags,
+                round(hour.completeness, 3),
+                marks.installation(hour.start) if marks.marks else 1,
+                "true" if hour.usable else "false",
+                *(blank if hour.usable else values),
+            )
 
 
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
+def _summary_rows(
+    database: Connection, selections: list[_Selection], scale: Scale, limit: int, is_yearly: bool
+) -> Iterator[Row]:
+    first, *figures = YearSummary._fields if is_yearly else ("date", *DaySummary._fields[1:])
+    yield first, "station", *figures, "limit"
+    for station, zone, marks, period in selections:
+        hours = archived_hours(database, station, marks, period)
+        if not hours:
+            continue
+        usable = {
+            hour.start: UsableHour(hour.raw["pm25"], hour.calibrated.get("pm25"))
+            for hour in hours
+            if hour.usable and "pm25" in hour.raw
+        }
+        days = day_summaries(usable, range(hours[0].start, hours[-1].start + 1), zone, scale, limit)
+        elapsed = range(period.start, min(period.stop, int(time.time())))
+        years = (year_summary(list(own), elapsed, zone) for _, own in groupby(days, lambda day: day.day.year))
+        for label, *values in years if is_yearly else days:
+            yield label, as_text(station), *map(_cell, values), limit
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return round(value, 3) if isinstance(value, float) else value

@@ -60,8 +60,8 @@ def test_status_check_and_export_work_while_the_daemon_runs(new_mosquitto, new_d
         peer.wait_for("edgeaq/+/health", 2)
     table = output_of(capsys, "status", "--config", config).splitlines()
     assert [(row.split()[0], row.split()[-1]) for row in table[3:5]] == [
-        ("=roof", "-"),
         ("shed", "out_of_range"),
+        ("=roof", "-"),
     ]
     assert "FAIL" not in output_of(capsys, "check", "--config", config)
 
