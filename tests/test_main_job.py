@@ -49,6 +49,13 @@ def test_the_demo_calibrates_and_forecasts_a_station_that_it_calls_simulated(dem
     assert printed.count("by bfgs-bp") >= 3
 
 
+def test_the_demo_shows_a_station_with_no_model_improving(demo):
+    days = re.findall(r"^day \d+ +([\d.]+) +([\d.]+) +(.+)", demo[1], re.MULTILINE)
+    (first_raw, first, before), (last_raw, last, after) = days[0], days[-1]
+    assert (first, before, after) == (first_raw, "none yet", "auto")
+    assert float(last) < float(last_raw) / 2
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name
 )

@@ -16,7 +16,7 @@ from edgeaq.calibration.monitors import Monitor
 from edgeaq.errors import UserError
 from edgeaq.places import Place
 from edgeaq.providers.http import ServiceError, fetch
-from edgeaq.providers.network import Hours, Listing, Network
+from edgeaq.providers.network import Hours, Listing, MonitorNetwork
 from edgeaq.times import HOUR, iso, local_date
 
 UTC = ZoneInfo("UTC")
@@ -26,7 +26,7 @@ LISTED_HOURS = 4  # a monitor is listed if it has a value in so many latest hour
 log = logging.getLogger(__name__)
 
 
-class AirNow(Network):
+class AirNow(MonitorNetwork):
     name, title, default_url = "airnow", "AirNow", "https://files.airnowtech.org/airnow"
     backfill_days = 7
     read_ages = (0, 1, 2, 3, 24, 48)

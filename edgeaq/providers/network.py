@@ -25,7 +25,7 @@ class UnfitMonitor(UserError):
     """A monitor that cannot serve. The message is a phrase that follows its name."""
 
 
-class Network(ABC):
+class MonitorNetwork(ABC):
     name: ClassVar[str]  # as the config spells it
     title: ClassVar[str]
     default_url: ClassVar[str]

@@ -4,11 +4,11 @@ from edgeaq.config.monitors import MonitorSettings
 from edgeaq.errors import UserError
 from edgeaq.places import Place
 from edgeaq.providers.airnow import AirNow
-from edgeaq.providers.network import Network
+from edgeaq.providers.network import MonitorNetwork
 from edgeaq.providers.openaq import OpenAq
 from edgeaq.providers.uba import Uba
 
-NETWORKS: dict[str, type[Network]] = {OpenAq.name: OpenAq, AirNow.name: AirNow, Uba.name: Uba}
+NETWORKS: dict[str, type[MonitorNetwork]] = {OpenAq.name: OpenAq, AirNow.name: AirNow, Uba.name: Uba}
 
 # Roughly where the networks that need no key have monitors: south, north, west and east, in degrees.
 AREAS: dict[str, list[tuple[float, float, float, float]]] = {
@@ -34,7 +34,7 @@ def provider_for(place: Place) -> str:
     return OpenAq.name
 
 
-def open_network(settings: MonitorSettings) -> Network:
+def open_network(settings: MonitorSettings) -> MonitorNetwork:
     if settings.provider is None:
         raise UserError(f"set provider under [monitors] to one of {', '.join(NETWORKS)}")
     kind = NETWORKS[settings.provider]

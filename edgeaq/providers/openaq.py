@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from edgeaq.calibration.monitors import Monitor
 from edgeaq.places import Place
 from edgeaq.providers.http import ServiceError, fetch, seconds_to_wait
-from edgeaq.providers.network import Content, Hours, Listing, Network, UnfitMonitor
+from edgeaq.providers.network import Content, Hours, Listing, MonitorNetwork, UnfitMonitor
 from edgeaq.times import HOUR, iso
 
 PM25 = 2  # OpenAQ's id for PM2.5 in µg/m³
@@ -72,7 +72,7 @@ class _Page(Struct, Generic[Content]):
     results: list[Content]
 
 
-class OpenAq(Network):
+class OpenAq(MonitorNetwork):
     name, title, default_url = "openaq", "OpenAQ", "https://api.openaq.org/v3"
     needs_key = True
 

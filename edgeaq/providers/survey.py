@@ -9,7 +9,7 @@ from edgeaq.config.monitors import MonitorSettings
 from edgeaq.errors import UserError
 from edgeaq.places import Place, distance_km
 from edgeaq.providers.http import TOO_MANY_REQUESTS, ServiceError
-from edgeaq.providers.network import Hours, Listing, Network, UnfitMonitor
+from edgeaq.providers.network import Hours, Listing, MonitorNetwork, UnfitMonitor
 from edgeaq.times import DAY, HOUR
 
 SAME_SEARCH_KM = 5.0  # one search of a network's list serves all the stations within this
@@ -32,12 +32,12 @@ def hours_between(start: int, end: int) -> range:
     return range(start // HOUR * HOUR, end - HOUR + 1, HOUR)
 
 
-def first_hours(network: Network, history_start: int, now: int) -> range:
+def first_hours(network: MonitorNetwork, history_start: int, now: int) -> range:
     """Return the hours to fetch for a new monitor: those of the stations' history, and two days at least."""
     return hours_between(max(min(history_start, now - 2 * DAY), now - network.backfill_days * DAY), now)
 
 
-def later_hours(network: Network, newest: int, now: int) -> list[int]:
+def later_hours(network: MonitorNetwork, newest: int, now: int) -> list[int]:
     """Return the hours to fetch for a known monitor: those that reached one of `read_ages` since `newest`."""
     oldest = now - network.backfill_days * DAY
     new = hours_between(max(min(newest + HOUR, now - HOUR), oldest), now)
@@ -48,7 +48,7 @@ def later_hours(network: Network, newest: int, now: int) -> list[int]:
 class Survey:
     """One round of requests. Each monitor is asked for once, however many places it serves."""
 
-    network: Network
+    network: MonitorNetwork
     settings: MonitorSettings
     time: int
     wanted: Callable[[str], Sequence[int]]  # gives the starts of the hours to fetch, by a monitor's id

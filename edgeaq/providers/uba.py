@@ -11,7 +11,7 @@ from msgspec import Struct
 from edgeaq.calibration.monitors import Monitor
 from edgeaq.places import Place
 from edgeaq.providers.http import fetch
-from edgeaq.providers.network import Hours, Listing, Network
+from edgeaq.providers.network import Hours, Listing, MonitorNetwork
 from edgeaq.times import local_date
 
 CREDIT = "Umweltbundesamt, with data of the state and federal networks"
@@ -37,7 +37,7 @@ class _Measures(Struct):
     data: dict[str, dict[str, _Row]] | tuple[()]  # by station and the hour's start; an empty list for none
 
 
-class Uba(Network):
+class Uba(MonitorNetwork):
     name, title, default_url = "uba", "UBA", "https://luftdaten.umweltbundesamt.de/api/air-data/v3"
 
     def listings(self, place: Place, time: int) -> list[Listing]:

@@ -1,10 +1,12 @@
 import io
 import json
+import shutil
 
 import pandas as pd
 import pytest
 
 from edgeaq.cli import main
+from tests.processes import write_config
 from trainer.metrics import rmse
 
 
@@ -53,3 +55,65 @@ def test_epa_needs_the_basis(files, capsys):
 def test_a_file_that_is_no_model_is_refused(files, capsys):
     assert run("calibrate", "monitor.csv", "sensor.csv") == 2
     assert "cannot use the model" in capsys.readouterr().err
+
+
+def printed(capsys):
+    return pd.read_csv(io.StringIO(capsys.readouterr().out), keep_default_na=False, na_values=[""])
+
+
+def test_auto_learns_from_monitors_and_reads_only_the_past(files, capsys, caplog):
+    files.reference_pm25.rename("pm25").to_csv("town.csv")
+    (files.reference_pm25 * ([1] * 200 + [2] * 100)).rename("pm25").to_csv("changed.csv")
+    assert run("calibrate", "auto", "sensor.csv", "--monitor", "town.csv", "--reference-delay", "2h") == 0
+    result, truth = printed(capsys), files.reference_pm25.to_numpy()
+    assert (result["flags"][0], result["flags"][100]) == ("uncalibrated", "monitors")
+    assert rmse(truth[48:], result.pm25[48:]) < 0.3 * rmse(truth[48:], result.pm25_raw[48:])
+    assert "the gain is 0.6" in caplog.text
+
+    assert run("calibrate", "auto", "sensor.csv", "--monitor", "changed.csv", "--reference-delay", "2h") == 0
+    assert (printed(capsys).pm25 - result.pm25).ne(0).idxmax() == 203
+
+
+@pytest.fixture
+def export(files, calibration_file, tmp_path):
+    """Two stations, of which only `roof` has a model of its own."""
+    pd.concat([files.assign(station=name) for name in ("roof", "yard")]).to_csv("export.csv")
+    shutil.copy(calibration_file, tmp_path / "roof.onnx")
+
+
+@pytest.mark.parametrize(
+    ("words", "calibrated"),
+    [
+        (["roof.onnx"], {"roof", "yard"}),
+        (["{station}.onnx"], {"roof"}),
+        (["--config", "edgeaq.toml"], {"yard"}),
+    ],
+    ids=["one model", "own models", "config"],
+)
+def test_calibrates_an_export_station_by_station(export, tmp_path, capsys, words, calibrated):
+    write_config(tmp_path, "mqtt://127.0.0.1:1", tables="[station.yard]\ncalibration = 'roof.onnx'")
+    assert run("calibrate", "roof.onnx", "sensor.csv") == 0
+    alone = printed(capsys)
+    assert run("calibrate", *words, "export.csv") == 0
+    result = printed(capsys)
+    assert list(result) == ["time", "station", *alone.columns[1:]]
+    assert result.station.unique().tolist() == ["roof", "yard"]
+    for name, rows in result.groupby("station"):
+        assert rows.time.tolist() == alone.time.tolist()
+        assert rows.pm25.tolist() == pytest.approx(
+            alone["pm25" if name in calibrated else "pm25_raw"], abs=0.01
+        )
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        (["auto", "sensor.csv"], "--monitor FILE"),
+        (["sensor.csv"], "give a MODEL"),
+        (["epa", "sensor.csv", "--config", "edgeaq.toml"], "no MODEL"),
+        (["auto", "sensor.csv", "--monitor", "monitor.csv", "--reference", "monitor.csv"], "either"),
+    ],
+)
+def test_a_mistake_in_the_words_is_named(files, capsys, words, complaint):
+    assert run("calibrate", *words) == 2
+    assert complaint in capsys.readouterr().err

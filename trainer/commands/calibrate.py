@@ -21,7 +21,7 @@ from edgeaq.calibration.methods import UNCALIBRATED, Calibration, Epa, Trained, 
 from edgeaq.calibration.monitors import Monitor
 from edgeaq.config.file import load_config
 from edgeaq.config.sections import STATION, model_path
-from edgeaq.config.values import AUTO
+from edgeaq.config.values import AUTO, EPA
 from edgeaq.errors import UserError
 from edgeaq.times import parse_duration, parse_zone
 from trainer.commands.colocation import add_colocation_options, read_reference, with_basis
@@ -48,28 +48,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     delay, options = parse_duration(args.reference_delay), TableOptions.from_args(args)
-    if args.monitor and args.reference:
-        raise UserError("give either --reference, for an instrument beside the sensor, or --monitor")
+    _check(args)
     monitors, reference = cache(partial(_read_monitors, args)), cache(partial(read_reference, args))
 
     def by_model(calibration: Calibration, table: Table) -> pd.DataFrame:
         return calibrate_table(calibration, table, reference(table.zone), delay, monitors(table.zone))
 
     if args.config:
-        if args.reference:
-            raise UserError("with --config, each station follows the reference in its own rows")
         stations = ConfiguredStations(load_config(args.config), delay, monitors)
         options = replace(options, timezone=options.timezone or stations.config.timezone)
         _write_stations([Path(args.model), *args.files], options, args, stations.calibrate)
         return
-    if not args.files:
-        raise UserError("give a MODEL and then the FILE to calibrate, or a FILE and --config")
-    if args.model == AUTO and not args.monitor:
-        raise UserError("auto learns from --monitor FILE: `edgeaq monitors --history` writes such a file")
     if STATION in args.model:
-        _write_stations(args.files, options, args, lambda name, table: by_model(*_own_model(args, name, table)))
+        _write_stations(
+            args.files, options, args, lambda name, table: by_model(*_own_model(args, name, table))
+        )
         return
-
     model = None if args.model == AUTO else load_calibration(args.model)
     if options.timezone is None and isinstance(model, Trained):
         options = replace(options, timezone=model.card.timezone)
@@ -79,6 +73,19 @@ def run(args: argparse.Namespace) -> None:
         _write_stations(args.files, options, args, lambda _, table: by_model(model or _start(table), table))
     else:
         write_csv(by_model(model or _start(table), table), table.zone, sys.stdout)
+
+
+def _check(args: argparse.Namespace) -> None:
+    if args.monitor and args.reference:
+        raise UserError("give either --reference, for an instrument beside the sensor, or --monitor")
+    if args.config and (args.model in (AUTO, EPA) or args.model.endswith(".onnx")):
+        raise UserError("--config names the models, so give it no MODEL")
+    if args.config and args.reference:
+        raise UserError("with --config, each station follows the reference in its own rows")
+    if not (args.files or args.config):
+        raise UserError("give a MODEL and then the FILE to calibrate, or a FILE and --config")
+    if args.model == AUTO and not args.monitor:
+        raise UserError("auto learns from --monitor FILE: `edgeaq monitors --history` writes such a file")
 
 
 def _start(table: Table) -> Calibration:

@@ -12,6 +12,7 @@ from edgeaq.errors import UserError
 from edgeaq.quantities import QUANTITIES, WEATHER, Basis
 from edgeaq.times import DAY, HOUR, local_date, local_time
 from trainer.calibration import pair_hours, train_calibration
+from trainer.demo.city import simulated_monitors
 from trainer.export import check_output, write_model
 from trainer.forecast.study import prepare
 from trainer.forecast.training import train_forecast
@@ -38,26 +39,29 @@ class Demo:
 
 
 @cache
-def _simulation() -> Simulation:
+def simulation() -> Simulation:
     return simulate(SIMULATED_DAYS, SIMULATION_END.tz_convert("UTC"))
 
 
 def simulated_tables() -> tuple[Table, Table]:
-    return Table(_simulation().station, zone=ZONE, notes=[SIMULATED]), Table(
-        _simulation().reference, zone=ZONE
-    )
+    return Table(simulation().station, zone=ZONE, notes=[SIMULATED]), Table(simulation().reference, zone=ZONE)
 
 
 def save_simulation(folder: Path) -> None:
-    for name in ("station", "reference", "history"):
+    frames = {name: getattr(simulation(), name) for name in ("station", "reference", "history")}
+    frames["monitors"] = pd.concat(
+        pd.DataFrame({"station": monitor.id, "pm25": monitor.values}, simulation().reference.index)
+        for monitor in simulated_monitors(simulation())
+    )
+    for name, frame in frames.items():
         path, text = folder / f"{name}.csv", io.StringIO()
-        write_csv(getattr(_simulation(), name), ZONE, text)
+        write_csv(frame, ZONE, text)
         if path.exists() and path.read_bytes() != text.getvalue().encode():
             raise UserError(f"the simulated data would replace {path}: give --save another folder")
         path.write_bytes(text.getvalue().encode())
 
 
-def prepare_demo(
+def train_models(
     station: Table, reference: Table | None, scale: str, folder: Path, with_reports: bool
 ) -> Demo:
     calibration_path, forecast_path = folder / "calibration.onnx", folder / "forecast.onnx"
