@@ -68,7 +68,7 @@ def test_auto_learns_from_monitors_and_reads_only_the_past(files, capsys, caplog
     result, truth = printed(capsys), files.reference_pm25.to_numpy()
     assert (result["flags"][0], result["flags"][100]) == ("uncalibrated", "monitors")
     assert rmse(truth[48:], result.pm25[48:]) < 0.3 * rmse(truth[48:], result.pm25_raw[48:])
-    assert "the gain is 0.6" in caplog.text
+    assert "the gain is 0.7" in caplog.text
 
     assert run("calibrate", "auto", "sensor.csv", "--monitor", "changed.csv", "--reference-delay", "2h") == 0
     assert (printed(capsys).pm25 - result.pm25).ne(0).idxmax() == 203
