@@ -33,7 +33,7 @@ from edgeaq.places import Place
 from edgeaq.providers.networks import NETWORKS, open_network, provider_for
 from edgeaq.providers.survey import Finding, Survey, first_hours, hours_between, later_hours
 from edgeaq.quantities import QUANTITIES
-from edgeaq.storage.store import read_only
+from edgeaq.storage.reader import read_only
 from edgeaq.times import DAY, HOUR, MINUTE, iso, local_date, local_time, parse_duration
 
 UTC = ZoneInfo("UTC")
