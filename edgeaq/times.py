@@ -36,7 +36,7 @@ def parse_duration(text: str) -> float:
 
 def local(moment: float, zone: ZoneInfo) -> datetime:
     """Return a moment in a zone. `datetime.fromtimestamp` would overflow in 2038 on a 32-bit system."""
-    return (_EPOCH + timedelta(0, moment)).astimezone(zone)
+    return (_EPOCH + timedelta(0, float(moment))).astimezone(zone)
 
 
 def iso(moment: float, zone: ZoneInfo) -> str:
