@@ -21,7 +21,7 @@ def test_a_sound_model_is_scored_as_it_is_served_on_the_hours_that_it_has_not_se
     assert low < result.scores.rmse() == pytest.approx(rmse(later.reference_pm25, served), abs=0.01)
     assert result.scores.rmse() < high < 1.5 * low
     assert result.report.verdict.startswith("The model is still good. On 480 hours that it had not seen")
-    assert "covers April and May, with PM2.5 of" in result.report.verdict
+    assert "covers April to May, with PM2.5 of" in result.report.verdict
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def sensor_targets(days: pd.DataFrame) -> Block:
     caveat = f" The EPA's own test takes {PROTOCOL_DAYS}." if count < PROTOCOL_DAYS else ""
     return Grid(
         "US EPA targets for PM2.5 sensors",
-        ["figure", "target", "raw", "raw result", "calibrated", "calibrated result"],
-        [[name, TARGETS[name], *raw[name], *calibrated[name]] for name in raw],
+        ["figure", "raw", "raw result", "calibrated", "calibrated result", "target"],
+        [[name, *raw[name], *calibrated[name], TARGETS[name]] for name in raw],
         note=f"On the means of {count} scored days that have 18 hours or more.{caveat}",
     )

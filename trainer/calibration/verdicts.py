@@ -1,5 +1,8 @@
 """The sentences that open a calibration's report: how good it is, how sure that is, and for what air."""
 
+from calendar import month_name
+from itertools import groupby
+
 import pandas as pd
 
 from edgeaq.calibration.features import NOISE_FLOOR
@@ -94,19 +97,27 @@ def _error(scores: Scores) -> str:
 
 def _scope(pairs: Pairs) -> str:
     """Name the months of the pairs, and the range of all but the rarest 1% of their air at either end."""
-    months = (
-        pd.to_datetime(pairs.frame.index.unique(), unit="s", utc=True).tz_convert(pairs.zone).month_name()
-    )
-    names = list(months.unique())
-    seasons = "every month of the year" if len(names) == 12 else _listed(names)
+    times = pd.to_datetime(pairs.frame.index.unique(), unit="s", utc=True).tz_convert(pairs.zone)
+    seasons = _months(times.month.unique().tolist())
     ranges = []
     for column, name in ("reference", pairs.target), ("temperature", "temperature"), ("humidity", "humidity"):
         low, high = pairs.frame[column].quantile([0.01, 0.99])
         if low < high:
             quantity, spec = QUANTITIES[name], "z.0f" if high - low > 5 else "z.2g"
             label = quantity.label if column == "reference" else name
-            ranges.append(f"{label} of {low:{spec}} to {high:{spec}} {quantity.unit}")
+            ranges.append(f"{label} of {low:{spec}} to {high:{spec}} {quantity.unit}".replace(" %", "%"))
     return f"{seasons}, with {_listed(ranges)}" if ranges else seasons
+
+
+def _months(numbers: list[int]) -> str:
+    """Name months, in their order, with each run of them as "November to February"."""
+    if len(numbers) == 12:
+        return "every month of the year"
+    runs = [
+        [month_name[number] for _, number in run]
+        for _, run in groupby(enumerate(numbers), lambda each: (each[1] - each[0]) % 12)
+    ]
+    return _listed([run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs])
 
 
 def _listed(words: list[str]) -> str:
