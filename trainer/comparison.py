@@ -60,7 +60,7 @@ def compare_calibrations(pairs: calibration.Pairs, seed: int = 0) -> Grid:
         note += f" The two clocks differ, so the reference's times were moved by {shift:+} h."
     quantity, first, last = (
         QUANTITIES[pairs.target],
-        *(iso(later.index[at], pairs.zone)[:10] for at in (0, -1)),
+        *(iso(start, pairs.zone)[:10] for start in later.index[[0, -1]]),
     )
     return Grid(
         f"{quantity.label} in {quantity.unit}, on {len(later):,} later hours ({first} to {last}), by RMSE",

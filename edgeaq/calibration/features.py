@@ -4,13 +4,12 @@ The past is made of the means of closed hours, so it is the same at any cadence 
 """
 
 from dataclasses import dataclass, field
-from datetime import datetime
 from math import cos, exp, log, nan, pi, sin
 from zoneinfo import ZoneInfo
 
 from edgeaq.quantities import POLLUTANTS, QUANTITIES, WEATHER, Values
 from edgeaq.readings.means import Hour
-from edgeaq.times import HOUR
+from edgeaq.times import HOUR, local
 
 MEASURED = (*POLLUTANTS, *WEATHER)
 # Each derived feature, in the order of a row, with the quantities that it needs besides the target.
@@ -60,7 +59,7 @@ class Recent:
                 self._remember(name, closed.start, closed.raw[name])
             if name in self.seen and not 0 < start - self.seen[name][0] <= FORGET_AFTER:
                 del self.means[name], self.seen[name]
-        angle = datetime.fromtimestamp(start, zone).hour * pi / 12
+        angle = local(start, zone).hour * pi / 12
         self.clock = round(sin(angle), 3), round(cos(angle), 3)
 
     def _remember(self, name: str, start: int, value: float) -> None:

@@ -1,13 +1,13 @@
 """A simulated sensor that reads 30% higher from its third week on, and a model from before that."""
 
-import json
-
 import pandas as pd
 import pytest
 
 from edgeaq.cli import main
 from edgeaq.config.sections import Source
-from edgeaq.storage.snapshots import SAVE_HOUR, SAVE_REFERENCE, SAVE_STATION
+from edgeaq.readings.means import Hour
+from edgeaq.storage.hours import hour_row, means_text
+from edgeaq.storage.schema import insert
 from edgeaq.storage.store import Store
 from tests.processes import write_config
 from trainer.calibration import train_calibration
@@ -48,20 +48,20 @@ def store(folder, station, hours, calibrated=None):
     rows = {int(time.timestamp()): values for time, values in hours.to_dict("index").items()}
     references = {start: values.pop("reference_pm25", None) for start, values in rows.items()}
     published = [{}] * len(rows) if calibrated is None else [{"pm25": value} for value in calibrated]
+    closed = [
+        Hour(start, raw, 1, 6, means, model="model" if means else None)
+        for (start, raw), means in zip(rows.items(), published, strict=True)
+    ]
+    known = [
+        (station, start, means_text({"pm25": value}))
+        for start, value in references.items()
+        if value is not None
+    ]
     saved = Store(folder / "state")
     assert saved.write(
-        (SAVE_STATION, [(station, json.dumps([{"source": source}, {}]))]),
-        (
-            SAVE_HOUR,
-            [
-                (station, start, 1, 6, json.dumps(raw), json.dumps(means))
-                for (start, raw), means in zip(rows.items(), published, strict=True)
-            ],
-        ),
-        (
-            SAVE_REFERENCE,
-            [(station, t, json.dumps({"pm25": v})) for t, v in references.items() if v is not None],
-        ),
+        (insert("stations"), [(station, source, 1, "{}")]),
+        (insert("hours"), [hour_row(station, hour) for hour in closed]),
+        (insert("reference_hours"), known),
     )
     saved.close()
 

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from edgeaq.calibration.methods import load_calibration
 from edgeaq.storage.marks import StoredMark, editing_marks
 from edgeaq.times import DAY, HOUR
 from tests.retraining.conftest import colocation, job, save, store
+from trainer.calibration.assessment import training_period
 from trainer.retraining.screening import is_doubtful
 
 FAULT_FROM = 14 * 24
@@ -63,6 +65,17 @@ def test_a_swapped_sensor_is_not_judged_by_the_model_of_the_old_one(retrain, tmp
             StoredMark(station="roof", kind="swap", start=swapped, end=swapped, reason="", recorded=swapped)
         )
     assert retrain(source='calibration = "{station}.onnx"')[1].endswith("1 replaced\n")
+    assert training_period(load_calibration(tmp_path / "roof.onnx").card)[0] == swapped
+
+
+def test_a_period_that_was_struck_out_is_not_learned_from(retrain, tmp_path):
+    hours = spoiled("reference_pm25", lambda values: values / 2)
+    store(tmp_path, "roof", hours)
+    start = int(hours.index[FAULT_FROM].timestamp())
+    with editing_marks(tmp_path / "state") as marks:
+        marks.append(StoredMark("roof", "invalid", start, start + 40 * DAY, "the monitor leaked", start))
+    assert retrain(f'[[retrain.job]]\nmodel = "{{station}}.onnx"\n{MLR}')[1].endswith("1 replaced\n")
+    assert training_period(load_calibration(tmp_path / "roof.onnx").card)[1] < start
 
 
 def doubted_days(gains):

@@ -202,11 +202,8 @@ def _poor_overlap(
     paired: pd.DataFrame, sensed: pd.DataFrame, monitor: pd.Series, zone: ZoneInfo, needed: int
 ) -> str:
     def period(starts: pd.Index) -> str:
-        return (
-            f"{iso(starts[0], zone)[:10]} to {iso(starts[-1], zone)[:10]}"
-            if len(starts)
-            else "no usable hour"
-        )
+        days = [iso(start, zone)[:10] for start in [*starts[:1], *starts[-1:]]]
+        return " to ".join(days) or "no usable hour"
 
     stuck = int(_is_stuck(monitor).sum())
     return (

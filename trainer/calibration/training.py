@@ -76,12 +76,13 @@ def train_on_pairs(pairs: Pairs, method: str | None = None, seed: int = 0) -> Tr
             "model's correction in every trial. Use it uncalibrated, or co-locate for longer. "
             "No model was written"
         )
+    first, last = pairs.frame.index[[0, -1]].tolist()
     card = CalibrationCard(
         target=target,
         method=final.method,
         seed=seed,
         timezone=pairs.zone.key,
-        period=(iso(pairs.frame.index[0], pairs.zone), iso(pairs.frame.index[-1] + HOUR, pairs.zone)),
+        period=(iso(first, pairs.zone), iso(last + HOUR, pairs.zone)),
         inputs=[
             Input(name=name, unit=unit_of(name, target), low=round(low, 3), high=round(high, 3))
             for name, low, high in zip(regression.columns, regression.low, regression.high, strict=True)

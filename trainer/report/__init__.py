@@ -4,8 +4,6 @@ from trainer.report.charts import Bars, Confusion, Curves, Scatter, TimeSeries, 
 from trainer.report.page import Block, Chapter, Report, Tone, to_json
 from trainer.report.tables import Grid
 
-Section = Chapter
-
 __all__ = [
     "Bars",
     "Block",
@@ -15,7 +13,6 @@ __all__ = [
     "Grid",
     "Report",
     "Scatter",
-    "Section",
     "TimeSeries",
     "Tone",
     "convergence",

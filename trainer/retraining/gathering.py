@@ -132,7 +132,7 @@ def _history(job: JobSection, plan: JobList, zone: str) -> Table:
         if table.daily:
             raise UserError("a daily table cannot be joined to the store's hours: leave out stations")
         trusted = plan.config.settings(plan.stored[name].source, name).trusted or ()
-        hours = stored_hours(plan.config.state_dir, name)
+        hours = stored_hours(plan.config.state_dir, name, since=["move"])  # a swap does not change the air
         stored = _frame({start: usable_means(_hour(start, means), trusted) for start, means in hours})
         if len(stored):
             table = replace(

@@ -100,9 +100,11 @@ def plan(config: Config, config_path: Path) -> JobList:
 def _stored_stations(config: Config) -> dict[str, Stored]:
     if not (config.state_dir / FILE_NAME).exists():
         return {}
-    sources = {source.key: source for source in config.source}
-    rows = served_stations(config.state_dir)
-    return {name: Stored(sources[key], bool(referenced)) for name, key, referenced in rows if key in sources}
+    return {
+        name: Stored(source, bool(referenced))
+        for name, key, referenced in served_stations(config.state_dir)
+        if (source := config.source_of(key))
+    }
 
 
 def _calibrations(config: Config, stored: dict[str, Stored]) -> dict[Path, list[str]]:
