@@ -193,28 +193,48 @@ activate() {
 
 daemon_runs() { systemd_runs && systemctl --quiet is-active edgeaq.service; }
 
-restart_or_go_back_to() {
-    local old=$1
-    say "restarting the daemon"
-    if systemctl restart edgeaq.service && sleep "$PROBATION" && daemon_runs; then return; fi
-    journalctl --unit edgeaq.service --lines 15 --no-pager >&2 || true
-    activate "$old"
+# Prints a Python expression of the `config`, a dict, in which `folder` is the config's own.
+from_config() {
+    "$PYTHON" -c "import pathlib, tomllib
+folder = pathlib.Path('$CONFIG')
+config = tomllib.loads((folder / 'edgeaq.toml').read_text('utf-8-sig'))
+print($1)"
+}
+
+go_back_to() {
+    activate "$1"
     systemctl restart edgeaq.service ||
         give_up "neither version starts, and the old one is back in place: run  sudo edgeaq check"
-    give_up "the new version did not keep running, so the old one runs again"
+    give_up "$2, so the old one runs again"
+}
+
+# A new version may convert the store to a form that the old one cannot open, so it is copied first.
+restart_or_go_back_to() {
+    local old=$1 state copy=$PROGRAM/store-before-upgrade
+    state=$(from_config "folder / config.get('state_dir', '$DATA')" 2>/dev/null) || state=$DATA
+    say "restarting the daemon"
+    systemctl stop edgeaq.service
+    if ! { rm -rf "$copy" && mkdir -m 700 "$copy" &&
+        find "$state" -maxdepth 1 -type f -name 'edgeaq.db*' -exec cp --archive -t "$copy" {} +; }; then
+        rm -rf "$copy"
+        go_back_to "$old" "the store could not be copied before the new version opens it"
+    fi
+    if systemctl restart edgeaq.service && sleep "$PROBATION" && daemon_runs; then
+        rm -r "$copy"
+        return
+    fi
+    journalctl --unit edgeaq.service --lines 15 --no-pager >&2 || true
+    systemctl stop edgeaq.service
+    rm -f "$state"/edgeaq.db{-wal,-shm,}
+    find "$copy" -type f -exec mv -t "$state" {} +
+    rmdir "$copy"
+    go_back_to "$old" "the new version did not keep running"
 }
 
 wanted_timers() {
     [[ -z $extras ]] || echo edgeaq-retrain.timer
-    "$PYTHON" - "$CONFIG/edgeaq.toml" <<'END'
-import pathlib, sys, tomllib
-
-config = tomllib.loads(pathlib.Path(sys.argv[1]).read_text("utf-8-sig"))
-if "outlook" in config:
-    print("edgeaq-outlook.timer")
-if "provider" in config.get("monitors", {}):
-    print("edgeaq-monitors.timer")
-END
+    [[ $(from_config "'outlook' in config") == False ]] || echo edgeaq-outlook.timer
+    [[ $(from_config "'provider' in config.get('monitors', {})") == False ]] || echo edgeaq-monitors.timer
 }
 
 start_units() {
@@ -263,6 +283,8 @@ install_or_upgrade() {
         say "To start it, now and at every boot:"
         say "  sudoedit $CONFIG/edgeaq.toml    # the zone, the scale, the broker and your sensors"
         say "  sudo $0 --start"
+    elif ! systemctl --quiet is-enabled edgeaq-web.service; then
+        say "To start the dashboard too, now and at every boot:  sudo $0 --start"
     fi
 }
 

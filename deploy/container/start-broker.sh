@@ -18,9 +18,8 @@ if [ ! -e /secrets/edgeaq.passwords ]; then
     mv passwords.new edgeaq.passwords
 fi
 
-install -d -m 755 /etc/mosquitto
-install -m 600 -o mosquitto -g mosquitto /secrets/edgeaq.passwords /shipped/edgeaq.acl /etc/mosquitto/
-chown mosquitto:mosquitto /mosquitto/data
+mkdir -p /etc/mosquitto
+cp /secrets/edgeaq.passwords /shipped/edgeaq.acl /etc/mosquitto/
 echo "persistence_location /mosquitto/data/" | cat - /shipped/edgeaq.conf >/etc/mosquitto/container.conf
-chmod 644 /etc/mosquitto/container.conf
+chown -R mosquitto:mosquitto /etc/mosquitto /mosquitto/data
 exec mosquitto -c /etc/mosquitto/container.conf

@@ -23,8 +23,8 @@ ABSENCE_AFTER = 2 * MINUTE  # an absence has lasted already; this only lets wait
 
 # While readings are absent, nothing is known of the station's other faults.
 ABSENCES = frozenset({"silent", "pm_missing"})
-# These tell of the weather, of one reading, or more of another fault, so there is nothing to mend.
-NO_ALERT = frozenset({"likely_fog", "late", "channel_a_suspect", "channel_b_suspect"})
+# These tell of the weather, of one reading, of the user's own mark, or more of another fault.
+NO_ALERT = frozenset({"likely_fog", "late", "struck_out", "channel_a_suspect", "channel_b_suspect"})
 
 
 class ExpectedDay(NamedTuple):

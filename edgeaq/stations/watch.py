@@ -109,7 +109,7 @@ class Watch:
         alarm.judge_faults(now, faults, air.time)
         events: list[Conditions | ActiveAlerts] = []
         conditions = self._conditions(now, patience, today, outdoor)
-        if self._is_news(conditions, now):
+        if air.time and self._is_news(conditions, now):
             self._told, self._told_at = conditions, now
             events.append(conditions)
         if (alerts := list(alarm.active.values())) != self._told_alerts:

@@ -222,3 +222,9 @@ def test_only_outdoor_stations_nearby_are_neighbours():
     }
     assert outdoor_neighbours(Place(52.5, 13.4), outdoor) == ["balcony", "park"]
     assert outdoor_neighbours(None, outdoor) == ["roof"]
+
+
+def test_a_station_that_has_not_been_heard_yet_has_no_present_air():
+    home = Household()
+    home.review()
+    assert (home.nows, home.active) == ([], [])

@@ -51,9 +51,12 @@ def main():
 
 SYSTEMCTL = """#!/bin/sh
 case "$*" in
-*enable*) echo "$@" >/run/enabled ;;
+*\\ enable\\ *) echo "$@" >/run/enabled ;;
 *try-restart* | *mosquitto*) ;;
-*restart*) rm -f /run/active; [ "$(edgeaq --version)" != crashing ] && edgeaq --version >/run/active ;;
+*restart*)
+    rm -f /run/active
+    [ "$(edgeaq --version)" != crashing ] || { echo converted >/var/lib/edgeaq/edgeaq.db; exit 1; }
+    edgeaq --version >/run/active ;;
 *stop*) rm -f /run/active ;;
 *is-active*) [ -e /run/active ] ;;
 esac

@@ -101,8 +101,9 @@ def test_a_version_whose_libraries_do_not_load_never_takes_over(device):
     assert device.versions == ("old", "old", "old")
 
 
-def test_a_version_that_does_not_start_gives_way_to_the_old_one(device):
+def test_a_version_that_does_not_start_gives_way_to_the_old_one_with_its_store(device):
     assert device.install("crashing").returncode == 1
+    assert users_files(device) == USERS_FILES
     assert device.versions == ("old", "old", "old")
 
 
