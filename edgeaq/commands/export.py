@@ -5,16 +5,16 @@ and its interval, model, flags and completeness. One that is incomplete or struc
 and its values stand under excluded_*, so that no reader takes them for valid.
 """
 
-import csv
-import sys
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
 from sqlite3 import Connection
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
+
+from msgspec.json import encode
 
 from edgeaq.commands.moments import parse_moment
 from edgeaq.commands.options import add_config_option
@@ -26,7 +26,6 @@ from edgeaq.readings.marks import UNMARKED, StationMarks
 from edgeaq.readings.summaries import (
     DAILY_LIMITS,
     DaySummary,
-    UsableHour,
     YearSummary,
     day_summaries,
     year_summary,
@@ -42,8 +41,6 @@ DETAILS = (
     *("calibrated_pm25_low", "calibrated_pm25_high"),
     *("model", "flags", "completeness", "installation", "usable"),
 )
-
-Row = Iterable[object]
 
 
 class _Selection(NamedTuple):
@@ -77,7 +74,8 @@ def run(args: Namespace) -> None:
         else:
             limit = args.limit or DAILY_LIMITS[config.scale]
             rows = _summary_rows(database, selections, SCALES[config.scale], limit, args.by == "year")
-        csv.writer(sys.stdout, lineterminator="\n").writerows(rows)
+        for lines in rows:
+            print(lines)
 
 
 def _period(args: Namespace, zone: ZoneInfo) -> range:
@@ -89,7 +87,7 @@ def _period(args: Namespace, zone: ZoneInfo) -> range:
     return range(start, end)
 
 
-def _hour_rows(database: Connection, selections: list[_Selection]) -> Iterator[Row]:
+def _hour_rows(database: Connection, selections: list[_Selection]) -> Iterator[str]:
     # The hours are read twice, so that a large store need not fit in memory.
     used = {name for each in selections for name in archived_columns(database, each.station, each.period)}
     used |= {"pm25", "calibrated_pm25"}
@@ -99,38 +97,33 @@ def _hour_rows(database: Connection, selections: list[_Selection]) -> Iterator[R
     )
     own = [*raw, *(f"calibrated_{name}" for name in calibrated)]
     references, excluded = (f"reference_{name}" for name in reference), (f"excluded_{name}" for name in own)
-    yield "time", "station", *own, *references, *DETAILS, *excluded
-    blank, stamp, text = [""] * len(own), lru_cache(50_000)(iso), lru_cache(as_text)
+    yield _cells("time", "station", *own, *references, *DETAILS, *excluded)
+    # Hours are many and their texts few, so each text is formatted once.
+    blank, stamp, cells = [None] * len(own), lru_cache(50_000)(iso), lru_cache(10_000, typed=True)(_cells)
     for station, zone, marks, period in selections:
+        name, lines = _cells(station), []
         for hour in archived_hours(database, station, marks, period):
             values = [*map(hour.raw.get, raw), *map(hour.calibrated.get, calibrated)]
-            yield (
-                stamp(hour.start, zone),
-                text(station),
-                *(values if hour.usable else blank),
-                *map(hour.reference.get, reference),
-                hour.low,
-                hour.high,
-                text(hour.model or ""),
-                hour.flags,
-                round(hour.completeness, 3),
-                marks.installation(hour.start) if marks.marks else 1,
-                "true" if hour.usable else "false",
-                *(blank if hour.usable else values),
-            )
+            valid, struck = (values, blank) if hour.usable else (blank, values)
+            numbers = _numbers([*valid, *map(hour.reference.get, reference), hour.low, hour.high])
+            installation = marks.installation(hour.start) if marks.marks else 1
+            details = cells(hour.model, hour.flags, hour.completeness, installation, hour.usable)
+            lines.append(f"{stamp(hour.start, zone)},{name},{numbers},{details},{_numbers(struck)}")
+        if lines:
+            yield "\n".join(lines)
 
 
 def _summary_rows(
     database: Connection, selections: list[_Selection], scale: Scale, limit: int, is_yearly: bool
-) -> Iterator[Row]:
+) -> Iterator[str]:
     first, *figures = YearSummary._fields if is_yearly else ("date", *DaySummary._fields[1:])
-    yield first, "station", *figures, "limit"
+    yield _cells(first, "station", *figures, "limit")
     for station, zone, marks, period in selections:
         hours = archived_hours(database, station, marks, period)
         if not hours:
             continue
         usable = {
-            hour.start: UsableHour(hour.raw["pm25"], hour.calibrated.get("pm25"))
+            hour.start: (hour.raw["pm25"], hour.calibrated.get("pm25"))
             for hour in hours
             if hour.usable and "pm25" in hour.raw
         }
@@ -138,10 +131,27 @@ def _summary_rows(
         elapsed = range(period.start, min(period.stop, int(time.time())))
         years = (year_summary(list(own), elapsed, zone) for _, own in groupby(days, lambda day: day.day.year))
         for label, *values in years if is_yearly else days:
-            yield label, as_text(station), *map(_cell, values), limit
+            yield _cells(label, station, *values, limit)
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return round(value, 3) if isinstance(value, float) else value
+def _numbers(values: list[float | None]) -> str:
+    """Return numbers as CSV cells. JSON writes them alike, and five times as fast as the csv module."""
+    return encode(values)[1:-1].decode().replace("null", "")
+
+
+def _cells(*values: object) -> str:
+    return ",".join(map(_cell, values))
+
+
+def _cell(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case float():
+            return str(round(value, 3))
+        case str():
+            text = as_text(value)
+            return '"' + text.replace('"', '""') + '"' if "," in text or '"' in text else text
+    return str(value)

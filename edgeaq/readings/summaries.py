@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
-from math import nan
 from statistics import fmean
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -20,13 +19,7 @@ DAILY_LIMITS = {
 }
 
 
-class UsableHour(NamedTuple):
-    raw: float
-    calibrated: float | None
-
-    @property
-    def published(self) -> float:
-        return max(self.raw, 0.0) if self.calibrated is None else self.calibrated
+UsableHour = tuple[float, float | None]  # the raw PM2.5, and the calibrated if a model ran
 
 
 class DaySummary(NamedTuple):
@@ -67,17 +60,16 @@ def day_summaries(
     first, last = (local_date(moment, zone) for moment in (span.start, span.stop - 1))
     for day in (first + timedelta(count) for count in range((last - first).days + 1)):
         numbers = range(local_time(day, zone) // HOUR, local_time(day + timedelta(1), zone) // HOUR)
-        slots = [by_number.get(number) for number in numbers]
-        usable = [hour for hour in slots if hour]
-        calibrated = sum(hour.calibrated is not None for hour in usable)
-        counts = day, len(usable), calibrated, len(usable) / max(len(slots), 1)
-        graded = scale.daily_value("pm25", [hour.published if hour else nan for hour in slots])
+        usable = [by_number[number] for number in numbers if number in by_number]
+        published = [max(raw, 0.0) if calibrated is None else calibrated for raw, calibrated in usable]
+        calibrated_hours = sum(calibrated is not None for _, calibrated in usable)
+        counts = day, len(usable), calibrated_hours, len(usable) / max(len(numbers), 1)
+        graded = scale.daily_value("pm25", published)
         if graded is None:
             yield DaySummary(*counts)
         else:
-            mean, raw = fmean([hour.published for hour in usable]), fmean([hour.raw for hour in usable])
-            level = scale.daily_index({"pm25": graded}).level
-            yield DaySummary(*counts, mean, raw, level, round(mean) > limit)
+            mean, level = fmean(published), scale.daily_index({"pm25": graded}).level
+            yield DaySummary(*counts, mean, fmean([raw for raw, _ in usable]), level, round(mean) > limit)
 
 
 def year_summary(days: Sequence[DaySummary], period: range, zone: ZoneInfo) -> YearSummary:

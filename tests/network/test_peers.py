@@ -140,6 +140,8 @@ def test_a_swap_clears_the_fault_and_the_new_sensor_is_learned_afresh():
     peers.join("s0", installed=START + (ONSET + 24) * HOUR, memory=peers.memory("s0"))
     assert peers.fault("s0") is None
     assert play(air, peers, range(ONSET + 24, len(air["s0"]))) == []
+    peers.join("s0")  # as when the mark is undone
+    assert peers.fault("s0") == "reads_low"
 
 
 def test_a_fault_is_dropped_when_no_witnesses_are_left():

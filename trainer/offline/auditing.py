@@ -17,9 +17,9 @@ from edgeaq.stations.activity import GAPS_TO_SILENCE, SILENT_AFTER
 from edgeaq.stations.alerts import NO_ALERT
 from edgeaq.stations.faults import faults_among
 from edgeaq.stations.peers import Peers
-from edgeaq.stations.stream import answers_pm25
+from edgeaq.stations.stream import Stream, answers_pm25
 from edgeaq.times import HOUR, MINUTE
-from trainer.offline.streaming import screened_hours, seconds_of
+from trainer.offline.streaming import averaged, seconds_of
 
 
 class AuditedStation(NamedTuple):
@@ -115,7 +115,7 @@ def _hourly_means(station: AuditedStation, pm25: pd.Series) -> pd.Series:
     """Return the PM2.5 of the complete hours that no mark spoils, by their start."""
     local = station.frame.index.tz_convert(station.zone)
     if local.minute.any() or local.second.any():  # or else the rows are hourly means already
-        hours = screened_hours(station.frame, station.zone).hours
+        hours = averaged(Stream(station.zone), station.frame).hours
         means = {hour.start: hour.raw["pm25"] for hour in hours if hour.is_complete and "pm25" in hour.raw}
         pm25 = pd.Series(means.values(), list(means), float)
     pm25 = pm25.set_axis(pm25.index.astype(np.int64))

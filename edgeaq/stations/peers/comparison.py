@@ -58,6 +58,9 @@ class Peers:
         self._monitors: dict[str, int] = {}
         self._members: dict[int, tuple[Member, Place | None]] = {}
         self._slots: dict[int, list[Member | None]] = {}  # whom each of a station's relations is with
+        self._shelved: dict[
+            str, PeerMemory
+        ] = {}  # of a station's last installation, in case a mark is undone
         self._hours: dict[int, NDArray[np.float32]] = {}  # PM2.5 by hour and row
         self._waiting: set[int] = set()
         self._is_linked = True
@@ -68,17 +71,19 @@ class Peers:
         """Enrol a station, or update it. With another time of installation, all is learned afresh."""
         member, row = Member(station, installed), self._stations.get(station)
         if row is None or self._members[row][0] != member:
+            known = [*filter(None, (memory, self.memory(station), self._shelved.get(station)))]
             self.leave(station)
             row = self._stations[station] = self._new_row()
             self._slots[row] = [None] * _SLOTS
-            if memory and memory.installed == installed:
-                record = self._table[row]
-                record["judged"] = record["latest"] = memory.judged
-                record["condition"], record["relations"] = memory.condition, memory.relations
-                self._slots[row] = list(memory.witnesses)
+            for each in reversed(known):
+                if each.installed == installed:
+                    self._recall(row, each)
+                else:
+                    self._shelved[station] = each
         self._place(row, member, place)
 
     def leave(self, station: str) -> None:
+        self._shelved.pop(station, None)
         self._release(self._stations.pop(station, None))
 
     def add(self, station: str, start: int, pm25: float) -> None:
@@ -124,6 +129,12 @@ class Peers:
         return PeerMemory(
             installed, int(record["judged"]), record["condition"], witnesses, record["relations"]
         )
+
+    def _recall(self, row: int, memory: PeerMemory) -> None:
+        record = self._table[row]
+        record["judged"] = record["latest"] = memory.judged
+        record["condition"], record["relations"] = memory.condition, memory.relations
+        self._slots[row] = list(memory.witnesses)
 
     def _fault_in(self, row: int) -> str | None:
         return _flag(self._table["condition"]["raised"][row])
