@@ -19,6 +19,7 @@ FILES = {
     "NABEL": "Station: Park\nMEZ/CET\nQuelle: NABEL\nDatum/Zeit;PM2.5 [ug/m3]\n01.07.2024 12:00;7",
     "CPCB": "CENTRAL POLLUTION CONTROL BOARD\nFrom Date,To Date,PM2.5\n01-07-2024 12:00,01-07-2024 13:00,7",
     "Madavi": "Time;durP2;P2;SDS_P2;Humidity;Min_cycle\n2024/07/01 10:00:00;900;40;7;-1;80",
+    "Hong Kong's agency": "DATE,HOUR,STATION,CO,FSP\n2024-07-01,13,CENTRAL,60,7",
     "Taiwan's agency": "日期,測站,測項,value\n2024/7/1 12:00,範例,PM2.5,7",
     "AirKorea": "측정소명,측정일시,PM25\n가람구,2024070112,7",
 }
@@ -55,6 +56,10 @@ def test_openaq_stamps_a_days_sample_with_its_end_and_names_the_zone(read, zone,
         ("date,AQI,PM2.5\n2022-04-01,98,98\n2022-04-02,132,132\n", "mostly equals 'AQI'"),
         ("date,parameter,value,unit\n2022-04-01,pm25,98,AQI\n", "which is an index"),
         ("sensor_type;lat;timestamp;P1;P2\nPPD42NS;1;2024-07-01T10:00:00;200;160\n", "particle counts"),
+        (
+            "lat;timestamp;P1;durP1;ratioP1;P2;durP2;ratioP2\n1;2024-07-01T10:00;9;9;1;8;8;1\n",
+            "particle counts",
+        ),
         ("time,PM2.5 (#/L)\n2024-07-01 10:00,900\n", "is a particle count"),
         ("time,PM2.5\n,particles/0.1L\n2024-07-01 10:00,900\n", "is a particle count"),
         ("time,PM25_measured\n2024-07-01 10:00,1\n", "no usable numbers"),

@@ -37,6 +37,13 @@ def test_stations_that_nothing_tells_apart_are_refused_unless_declared_one(read)
     assert read(content, column={"station": ""}).frame["pm25"].iloc[0] == 25
 
 
+def test_hours_under_an_unknown_header_are_not_averaged_into_a_day(read):
+    content = "date,uur,pm25\n" + "".join(f"2024-03-01,{n},{n}.5\n" for n in range(24))
+    with pytest.raises(UserError, match="hour=COLUMN"):
+        read(content)
+    assert len(read(content, column={"hour": "uur"}).frame) == 24
+
+
 def test_a_station_that_is_not_there_lists_those_that_are(read):
     with pytest.raises(UserError, match="has 'a', 'b'"):
         read(two_sensors("station"), station=["c"])

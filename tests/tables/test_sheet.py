@@ -39,6 +39,8 @@ FORMS = {
     "commented header and units": "# " + PLAIN.replace(" (µg/m³),Temp (°F)", ",Temp\n# -,µg/m³,°F"),
     "commented header with its own separator": "# time PM2.5 Temp_F" + PLAIN[PLAIN.index("\n") :],
     "commented rows": PLAIN + "#2024-03-01 02:00,700,50\n# a, b, c, d\n// 2024-03-01 03:00,700,50\n",
+    "a legend above a commented header": "# pm25 is dust, temp is in °F\n# " + PLAIN,
+    "spaces": "# date " + PLAIN.replace(",", "   ").replace("\n2", " \n  2") + "2024-03-01 02:00      50\n",
     "footer": PLAIN + "\nMean,2,45.5\nEnd of report\n",
     "row of units": PLAIN.replace(" (µg/m³),Temp (°F)", ",Temp\n-,µg/m³,°F"),
     "line break in a header": PLAIN.replace("Temp (°F)", '"Temp\n(°F)"'),

@@ -80,6 +80,9 @@ _DEVICES = (
         units={"temperature": "°F"},
     ),
     FileProfile("sensor.community's PPD42NS", ("p2",), rows="(?i).*ppd42.*", not_mass="particle counts"),
+    FileProfile(
+        "sensor.community's PPD42NS", ("lat", "ratio p2"), rows=r".*(,[\d.]+){6}", not_mass="particle counts"
+    ),
     FileProfile("sensor.community", _ARCHIVE, clock="UTC", aliases=_p_numbers(""), has_marks=True),
     FileProfile(
         "Madavi",
@@ -179,6 +182,13 @@ _NETWORKS = (
         "NABEL", title=r"^(quelle|source|fonte)\W+NABEL", clock="UTC+1", hour_ending=True, date_order="dmy"
     ),
     FileProfile("CPCB", title="central pollution control board", date_order="dmy"),
+    # Its CO is in tens of µg/m³.
+    FileProfile(
+        "Hong Kong's agency",
+        ("hour", "fsp"),
+        hour_ending=True,
+        aliases={"fsp": "pm25", "rsp": "pm10", "co": ""},
+    ),
     FileProfile(
         "Taiwan's agency", ("測站", "測項"), units={"co": "ppm"} | dict.fromkeys(("no2", "so2", "o3"), "ppb")
     ),

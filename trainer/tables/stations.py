@@ -156,13 +156,14 @@ def refuse_mixture(sheet: Sheet, values: pd.Series, measured: Collection[int], o
             raise UserError(_several(sheet, column, options))
     # Spreadsheets drop the seconds, so several readings in a minute are no sign of a second sensor.
     if (
-        usual_step(values.index) > pd.Timedelta("1min")
+        not pd.Timedelta(0) < usual_step(values.index) <= pd.Timedelta("1min")
         and options.column.get("station") != ""
         and len(clashes) >= 10
     ):
         raise UserError(
             f"line {sheet.lines[clashes[0]]} and {len(clashes) - 1} more repeat a time with another value: "
-            f"if the time of day has a column of its own, add {options.flag('column', 'time=COLUMN')}; "
+            f"if the time of day has a column of its own, add {options.flag('column', 'time=COLUMN')} "
+            "or hour=COLUMN; "
             "if the rows are of several sensors or quantities, split the file; "
             f"only if one sensor read several times, add {options.flag('column', 'station=')}"
         )

@@ -67,7 +67,7 @@ _UNITS = {
 # A header with one of these is about the quantity, and is not the quantity.
 _INDEX = r"i?aqi|caqi|aqhi|index|indices|指数|iqa"
 _COUNT = (
-    r"counts?|cnt|num(b|ber)?|nc|pn|particles|pcs|个|dl|cm-?3|ft3|cc|"
+    r"counts?|cnt|num(b|ber)?\d*|nc|pn|particles|pcs|个|dl|cm-?3|ft3|cc|"
     r"# ?/\S*|\(#\)|(?<=/)[\d. ]*(l|ml|cf|lit(er|re))"
 )
 _NOT_THE_QUANTITY = (
@@ -87,7 +87,7 @@ _FILLER = (
 _BASES: dict[Basis, str] = {"cf1": r"cf ?=?1|standard", "atmospheric": r"(cf )?atm(ospheric)?|env"}
 
 TIME_WORDS = (
-    r"[a-z]*datetime[a-z]*|(utc|local)?date(utc|local)?|time(stamp)?|ts|dt|when|epoch|unix(time)?|utc|gmt|local|"
+    r"[a-z]*datetime[a-z]*|(utc|local)?date(utc|local)?|time(stamp)?|ts|dt|yyyymmdd|when|epoch|unix(time)?|utc|gmt|local|"
     r"created|last (changed|updated)|日期|时间|时刻|時間|日時|日付|(측정)?(일시|일자)|"
     r"datum|(uhr)?zeit(stempel)?|data|hora|fecha|heure"
 )

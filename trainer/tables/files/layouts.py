@@ -25,7 +25,7 @@ _PARAMETER = (
 )
 _VALUE = (
     r"raw (conc(entration|\.)?|value)|sample measurement",
-    r"(value|state|conc(entration|\.)?|arithmetic mean|(mess)?wert|valor|valeur|浓度|数值|监测值)"
+    r"(value|state|conc(entration|\.)?|arithmetic mean|(mess)?wert|waarde|valor|valeur|浓度|数值|监测值)"
     r"( ?\(.*\)| [um]g/m3)?",
 )
 _UNIT = (r"(conc\.? )?units?( of measure(ment)?)?|einheit|单位",)
@@ -103,7 +103,7 @@ def find_layout(sheet: Sheet, options: TableOptions) -> tuple[Layout, TableOptio
         others = (
             n for n in range(len(sheet.headers)) if n not in names and any(map(meaning_of, sheet.sample(n)))
         )
-        names |= {n: own for n in others if len(_quantities(own := _names(sheet, n))) > 1}
+        names |= {n: own for n in others if _are_quantities(own := _names(sheet, n))}
     telling = [n for n, own in names.items() if any(map(named_quantity, own))]
     values = find("value", _VALUE)
     named = {name: found[0] for name in COLUMNS if (found := find(name, ()))}
@@ -129,6 +129,12 @@ def _names(sheet: Sheet, column: int) -> list[str]:
 
 def _quantities(names: list[str]) -> set[str]:
     return {meaning.quantity for name in names if (meaning := meaning_of(name))}
+
+
+def _are_quantities(names: list[str]) -> bool:
+    """One name among other words may be chance, as in the place `Rain Street`."""
+    plainly = (meaning_of(name) for name in names)
+    return len(_quantities(names)) > 1 or any(meaning and not meaning.doubt for meaning in plainly)
 
 
 def _for_rows(name: str, parameters: list[str], options: TableOptions) -> TableOptions:

@@ -13,7 +13,7 @@ from trainer.tables.vocabulary import has_word, is_blank, is_known, named_quanti
 SEPARATORS = ",;\t|"
 HEAD_LINES = 300  # within which the table must start
 HEAD_BYTES = 128_000  # under the csv module's limit for one cell
-COMMENT_MARKS = ("#", "//", "%")
+COMMENT_MARKS = ("#", "//", "%", ";", "!")
 
 _COMMENT = re.compile(
     rf"(?!#N/A)({'|'.join(COMMENT_MARKS)})+ *((columns?|fields|header) *: *)?", re.IGNORECASE
@@ -73,14 +73,15 @@ def split(lines: list[str], separator: str) -> list[Row]:
     return rows
 
 
-def find_separator(lines: list[str]) -> str:
-    """The right separator sets the most numbers and dates free. A date weighs most."""
+def find_separator(lines: list[str]) -> str | None:
+    """Return the separator that sets the most numbers and dates free, if any does. A date weighs most."""
 
     def count(separator: str) -> int:
         cells = (cell for row in split(lines, separator) if len(row) > 1 for cell in row)
         return sum(1 if _NUMBER.fullmatch(cell) else 100 * is_stamp(cell) for cell in cells)
 
-    return max(SEPARATORS, key=count)
+    counts = {separator: count(separator) for separator in SEPARATORS}
+    return max(counts, key=counts.__getitem__) if any(counts.values()) else None
 
 
 def find_head(rows: list[Row]) -> Head:
@@ -88,7 +89,7 @@ def find_head(rows: list[Row]) -> Head:
     runs = [list(run) for are_data, run in groupby(filled, lambda n: is_data(rows[n])) if are_data]
     if not runs:
         raise UserError(
-            "it has no rows of times and numbers separated by commas, semicolons or tabs "
+            "it has no rows of times and numbers separated by commas, semicolons, tabs or spaces "
             f"in its first {HEAD_LINES} lines"
         )
     body = max(runs, key=lambda run: sum(len(rows[n]) - rows[n].count("") for n in run))
@@ -98,6 +99,7 @@ def find_head(rows: list[Row]) -> Head:
     if not titles:
         start = next(n for run in runs for n in run if len(rows[n]) == len(rows[body[0]]))
         return Head([], start, start, width)
+    titles = [n for n in titles if len(names[n]) >= width or not is_comment(rows[n])] or titles
     best = max(titles, key=lambda n: (sum(map(is_known, names[n])), len(set(names[n]) - {""}), n))
     top = next(n for n in titles if lead_of(names[n]) == lead_of(names[best]))  # of the first block
     start = next(n for run in runs for n in run if n > top)

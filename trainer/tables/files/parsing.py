@@ -34,12 +34,15 @@ MAX_COLUMNS = 2000
 MAX_BLOCKS = 10_000
 MAX_TITLE_LINES = 50  # between two blocks, or below the last
 
+_MARGINS = re.compile(rb"(?m)^ +|(?<! ) +(?=\r?$)")
+_SPACES = re.compile(rb"(?<! ) +(?![ (\[])")  # a unit in brackets stays with its name
 _PADDING = " \t\r\n\u00a0\u3000\u200b\ufeff\0'\""
 
 
 def parse_sheet(content: bytes, account: Account) -> Sheet:
     """Return the table in a UTF-8 text, with a row for each time. Its blocks, if any, are put end to end."""
     text = _Text(content)
+    content = text.content
     starts = [0, *text.block_starts(), len(content)]
     blocks, line = [], 0
     for start, end in pairwise(starts):
@@ -55,9 +58,13 @@ class _Text:
     """A text that may hold several blocks, each with a header and perhaps titles. Positions count bytes."""
 
     def __init__(self, content: bytes) -> None:
-        self._content = content
+        self.content = content
         self._lines = self._head(0, len(content))
-        self._separator = find_separator(self._lines)
+        separator = find_separator(self._lines)
+        self._separator, self._is_spaced = separator or "\t", separator is None
+        if self._is_spaced:
+            self.content = _SPACES.sub(b"\t", _MARGINS.sub(b"", content))
+            self._lines = self._head(0, len(self.content))
         self._rows = split(self._lines, self._separator)
         self._first = find_head(self._rows)
         self._time = time_position(self._rows[self._first.start]) or 0
@@ -65,7 +72,7 @@ class _Text:
 
     def block_starts(self) -> Iterator[int]:
         """Yield the start of each later block. A header that repeats under the same titles starts none."""
-        content, top = self._content, self._first.top
+        content, top = self.content, self._first.top
         if not self._first.headers:
             return
         header = self._lines[top].rstrip("\r\n").encode()
@@ -86,7 +93,7 @@ class _Text:
         """Return the start and the cells of the lines between a position and the last row of data."""
         titles: list[Row] = []
         for _ in range(MAX_TITLE_LINES):
-            start = self._content.rfind(self.newline, 0, max(end - 1, 0)) + 1
+            start = self.content.rfind(self.newline, 0, max(end - 1, 0)) + 1
             row = split(self._head(start, end)[:1] or [""], self._separator)[0]
             if not start or self._is_timed(row) or row == self._rows[self._first.top]:
                 break
@@ -99,15 +106,19 @@ class _Text:
     def block(self, start: int, end: int, lines_before: int, account: Account) -> Sheet:
         lines = self._head(start, end)
         rows = split(lines, self._separator)
-        head = self._first if end - start == len(self._content) else find_head(rows)
+        head = self._first if end - start == len(self.content) else find_head(rows)
         if head.width > MAX_COLUMNS:
             raise UserError(f"it has more than {MAX_COLUMNS} columns: keep those that you need")
-        text = memoryview(self._content)[start:end]
+        text = memoryview(self.content)[start:end]
         columns, numbers = _read_rows(text, self._separator, head, lines_before, account)
         names = [name or str(n) for name, n in zip_longest(head.headers, range(1, head.width + 1))]
         titles = [row for n, row in enumerate(rows[: head.start]) if n != head.top and any(row)]
         sheet = Sheet(names, columns, numbers, lines[head.top].strip() if head.headers else "", titles)
         sheet = _without_comments(sheet, account)
+        if self._is_spaced:  # which cells a short row lacks cannot be told
+            is_whole = pc.not_equal(sheet.columns[-1], "").to_numpy()
+            account.drop("rows with too few cells", len(is_whole) - is_whole.sum())
+            sheet = sheet.keep(is_whole)
         if not len(sheet.lines):
             raise UserError("it has no whole row of data")
         if head.headers:
@@ -115,7 +126,7 @@ class _Text:
         return sheet
 
     def _head(self, start: int, end: int) -> list[str]:
-        lines = self._content[start : min(end, start + HEAD_BYTES)].splitlines(True)[:HEAD_LINES]
+        lines = self.content[start : min(end, start + HEAD_BYTES)].splitlines(True)[:HEAD_LINES]
         return [line.decode(errors="ignore") for line in lines]
 
     def _is_timed(self, row: Row) -> bool:

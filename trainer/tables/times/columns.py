@@ -18,7 +18,7 @@ _PARTS = {
     "year": "year|yr|yyyy|年份?|jahr|ano",
     "month": "month|mo|mon|月份?|monat|mes",
     "day": "day|dy|dd|日|tag|dia",
-    "hour": r"(hour|hr|hh|小?时|時|stunde|hora)( ?\(?(end(ing)?|beginning|utc|gmt|lst|local)\)?)?",
+    "hour": r"(hour|hr|hh|he|小?时|時|stunde|hora)( ?\(?(end(ing)?|beginning|utc|gmt|lst|local)\)?)?",
     "minute": "minute|min|分钟?",
     "second": "second|sec|秒",
 }
@@ -28,7 +28,7 @@ _OWN_OFFSET = r"^\d{10}(\d{3})*(\.\d*)?$|:\d\d(\.\d+)? ?([Zz]|UTC|GMT|[-+]\d\d:?
 _SPAN_END = r" ?[-–] ?\d\d?:\d\d$"  # as in 10:00-11:00
 _UNIX_TIME = r"1\d{9}(\d{3})*(\.\d*)?"
 _START = "start(ing)?|begin(ning|n)?|from|von|debut|inicio|开始"
-_ENDING = "end(e|ing)?|stop|to|till|until|bis|fin|结束"
+_ENDING = "end(e|ing)?|stop|to|till|until|he|bis|fin|结束"
 _MOST_OFFSETS = 4  # more are not offsets, but the ends of spans
 
 

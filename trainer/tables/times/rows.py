@@ -83,7 +83,9 @@ def read_times(
         utc = _days(written.wall, utc, zone, ends and has_clock)
         account.note(f"time: {columns.title!r}, whole days{', stamped at their end' * (ends and has_clock)}")
     else:
-        account.note(f"time: {columns.title!r}, in {', '.join(sorted(label or str(zone) for label in used))}")
+        account.note(
+            f"time: {columns.title!r}, in {', '.join(sorted({'Z': 'UTC', '': str(zone)}.get(label, label) for label in used))}"
+        )
     are_endings = not daily and _are_endings(clock, utc, profile, are_iso)
     if utc.hasnans:
         sheet, utc = sheet.keep(utc.notna()), utc.dropna()
