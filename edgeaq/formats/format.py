@@ -34,7 +34,8 @@ def renamed(document: Document, keys: Mapping[str, str]) -> Found:
 
 def unless_mark(quantity: str, raw: Any) -> Any:
     """Return None for firmware's marks for no value: -1, or for a temperature -127 or -128."""
-    return None if (number(raw) or 0) <= (-127 if quantity == "temperature" else -1) else raw
+    value = raw if type(raw) in (int, float) else number(raw) or 0
+    return None if value <= (-127 if quantity == "temperature" else -1) else raw
 
 
 def first_value(quantity: str, candidates: Iterable[Any]) -> Any:

@@ -94,6 +94,7 @@ def test_days_and_hours_or_two_bases_are_not_mixed(read):
 def test_an_outlook_is_read_by_lead_and_date(save):
     outlook = read_outlook(save("lead;date;temperature;note\n1;2024-03-02;5,5;x\n\n"))
     assert outlook.to_dict("records") == [{"lead": 1, "date": date(2024, 3, 2), "temperature": 5.5}]
+    assert read_outlook(save("lead,date,pm25\n1,2024-03-02,9\n"))["pm25"].tolist() == [9]
     with pytest.raises(UserError, match=r"line 2 has '1\.5'.*not a number of days"):
         read_outlook(save("lead,date,temperature\n1.5,2024-03-02,5\n"))
     with pytest.raises(UserError, match="has the columns lead, date"):

@@ -88,7 +88,7 @@ def _extract(
         own = layout.sheet_of(offered[n], sheet)
         if (values := reader.read(measure, offered[n], own)) is None:
             continue
-        if layout.is_long or not columns:
+        if layout.is_long or not columns or measure.name == "pm25":
             instrument = stations.identify(own, values.index, INSTRUMENT, measured, options)
             identity |= instrument if measure.name == "pm25" or not layout.is_long else {}
             stations.refuse_mixture(own, values, measured | set(time_columns.columns), options)

@@ -12,7 +12,6 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from edgeaq.errors import UserError
-from edgeaq.quantities import WEATHER
 from trainer.tables import stations
 from trainer.tables.extraction import Extract, Split, naming, read_file
 from trainer.tables.files.parsing import parse_sheet
@@ -192,14 +191,18 @@ def _table(files: list[Extract], keep_duplicates: bool) -> Table:
 
 
 def read_outlook(path: str | Path) -> pd.DataFrame:
-    """`lead`, `date` and the daily means of the weather, under edgeaq's names and in its units."""
+    """Return a file's `lead`, `date` and forecast daily means, which have edgeaq's names and units."""
+    from edgeaq.forecast.outlook import OUTLOOK_QUANTITIES  # its package loads onnxruntime
+
     options, account = TableOptions(), Account()
     with naming(Path(path), account):
         sheet = parse_sheet(delimited_text(Path(path), options, account), account)
         lead, date = sheet.find("lead"), sheet.find("date")
-        weather = {name: column for name in WEATHER if (column := sheet.find(name)) is not None}
-        if lead is None or date is None or not weather:
-            raise UserError(f"an outlook has the columns lead, date and some of {', '.join(WEATHER)}")
+        means = {name: column for name in OUTLOOK_QUANTITIES if (column := sheet.find(name)) is not None}
+        if lead is None or date is None or not means:
+            raise UserError(
+                f"an outlook has the columns lead, date and some of {', '.join(OUTLOOK_QUANTITIES)}"
+            )
         sheet = sheet.keep(sheet.columns[lead].to_numpy() != "")
         days = parse_stamps(sheet.columns[date], "ymd", options, lambda row: sheet.place(row, date)).wall
         leads = pd.to_numeric(sheet.columns[lead].to_numpy(), errors="coerce")
@@ -210,8 +213,8 @@ def read_outlook(path: str | Path) -> pd.DataFrame:
             if wrong.any():
                 raise UserError(f"{sheet.place(np.argmax(wrong), column)}, which is not {kind}")
         outlook = pd.DataFrame({"lead": leads.astype(int), "date": pd.DatetimeIndex(days).date})
-        mark = decimal_mark(sheet, weather.values(), options)
-        for name, column in weather.items():
+        mark = decimal_mark(sheet, means.values(), options)
+        for name, column in means.items():
             values = read_numbers(sheet, column, name, mark, options, account).values
             drop_codes(values, name, name, (), account)
             outlook[name] = values

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import compress, groupby
 
 import numpy as np
 import pandas as pd
@@ -54,44 +54,46 @@ def read_times(
     options: TableOptions,
     account: Account,
 ) -> Times:
-    """`series` numbers each row's parameter, for a long table."""
-    cells = columns.cells(sheet)
-    written = parse_stamps(cells, options.date_order, options, columns.describer(sheet))
-    has_clock = any(written.labels) or pc.any(pc.match_substring(cells, ":")).as_py()
+    """Return the rows that have a time, with those times. `series` numbers a long table's parameters."""
+    written = parse_stamps(columns.cells(sheet), options.date_order, options, columns.describer(sheet))
     if not (usable := _usable(written.wall, sheet, columns, account)).all():
         written = replace(written, wall=written.wall[usable], label_of_row=written.label_of_row[usable])
         sheet, series = sheet.keep(usable), series[usable]
+    own_labels = _in_use(written.labels, written.label_of_row)
+    has_clock = any(own_labels) or any(
+        ":" in cell for cell in columns.cells(sheet.between(0, 50)).to_pylist()
+    )
+    are_iso = columns.title.lower() == "time" and all(own_labels)
 
     clock = Clock(sheet, columns, written, profile.clock, options, columns.describer(sheet))
     labels, codes = clock.labels()
-    used = {labels[code] for code in np.flatnonzero(np.bincount(codes))}
-    codes_used = np.flatnonzero(np.bincount(written.label_of_row))
-    zone = options.timezone or _named_zone(clock)
-    daily = _is_daily(written.wall, has_clock)
-    utc = None
+    used, zone = _in_use(labels, codes), options.timezone or _named_zone(clock)
+    daily, utc = _is_daily(written.wall, has_clock), None
     if not (daily and zone and "" in used):  # local days need no offset, and some zones skip a midnight
         offsets = clock.offsets(labels, codes, series, account)
         zone = zone or (None if profile.clock or options.clock else implied_zone(offsets))
         utc = pd.DatetimeIndex(written.wall - offsets.astype("timedelta64[s]"), tz="UTC", copy=False)
         daily = daily or (zone is not None and _are_midnights(utc, zone))
-
-    are_iso = columns.title.lower() == "time" and all(written.labels[code] for code in codes_used)
     if daily or utc is None:
-        ends = options.hour_ending
-        if ends is None:
-            ends = profile.day_ending or written.has_hour_24 or columns.is_ending
-        utc = _days(written.wall, utc, zone, ends and has_clock)
-        account.note(f"time: {columns.title!r}, whole days{', stamped at their end' * (ends and has_clock)}")
+        are_marked = profile.day_ending or written.has_hour_24 or columns.is_ending
+        ends = has_clock and (are_marked if options.hour_ending is None else options.hour_ending)
+        utc = _days(written.wall, utc, zone, ends)
+        account.note(f"time: {columns.title!r}, whole days{', stamped at their end' * ends}")
     else:
-        account.note(
-            f"time: {columns.title!r}, in {', '.join(sorted({'Z': 'UTC', '': str(zone)}.get(label, label) for label in used))}"
-        )
+        names = sorted({"Z": "UTC", "": str(zone)}.get(label, label) for label in used)
+        account.note(f"time: {columns.title!r}, in {', '.join(names)}")
     are_endings = not daily and _are_endings(clock, utc, profile, are_iso)
     if utc.hasnans:
         sheet, utc = sheet.keep(utc.notna()), utc.dropna()
     if not len(utc):
         raise UserError("no row has a time that can be placed")
     return Times(sheet, utc.rename("time"), zone, daily, are_endings, are_iso)
+
+
+def _in_use(labels: list[str], codes: np.ndarray) -> set[str]:
+    is_used = np.zeros(len(labels), bool)
+    is_used[codes] = True
+    return set(compress(labels, is_used))
 
 
 def _usable(wall: np.ndarray, sheet: Sheet, columns: TimeColumns, account: Account) -> np.ndarray:
