@@ -16,6 +16,7 @@ from edgeaq.quantities import POLLUTANTS, WEATHER
 from edgeaq.readings.history import History
 from edgeaq.readings.means import Hour
 from edgeaq.scales import SCALES
+from edgeaq.stations.index import indices_of
 from edgeaq.times import HOUR
 
 SAMPLES = Path(__file__).parents[1] / "tests" / "formats" / "payloads.jsonl"
@@ -35,6 +36,10 @@ def typical_messages():
     return first | {"json": ("sensors/roof", json.dumps(flat))}
 
 
+def index(scale, history, hour):
+    return index_message(indices_of(scale, ZONE, history, hour, True), ZONE)
+
+
 def main():
     messages = typical_messages()
     for name in FORMATS:
@@ -46,10 +51,7 @@ def main():
         for age in range(72):
             history.add(START - age * HOUR, dict.fromkeys(pollutants, 40 + age % 7))
         hour = Hour(START, {"pm25": 50}, 1, 60, {"pm25": 40})
-        slowest = max(
-            microseconds(partial(index_message, scale, ZONE, history, hour, True), 100)
-            for scale in SCALES.values()
-        )
+        slowest = max(microseconds(partial(index, scale, history, hour), 100) for scale in SCALES.values())
         print(f"index of {len(pollutants)} pollutant(s), slowest scale {slowest:6.1f} µs")
 
 
