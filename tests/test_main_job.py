@@ -15,7 +15,8 @@ import pytest
 from edgeaq.cli import main
 from edgeaq.config.file import validate
 from edgeaq.config.sections import Config
-from tests.processes import Peer, write_config
+from edgeaq.providers.http import fetch
+from tests.processes import Peer, eventually, write_config
 from trainer.metrics import rmse
 from trainer.tables import TableOptions, read_table
 
@@ -54,6 +55,19 @@ def test_the_demo_shows_a_station_with_no_model_improving(demo):
     (first_raw, first, before), (last_raw, last, after) = days[0], days[-1]
     assert (first, before, after) == (first_raw, "none yet", "auto")
     assert float(last) < float(last_raw) / 2
+
+
+def test_the_web_demo_serves_simulated_stations_until_it_is_stopped():
+    short = "import trainer.demo.dashboard as d; d.PAST_DAYS = 1; import edgeaq.__main__"
+    with subprocess.Popen(
+        [sys.executable, "-c", short, "demo", "--web"], stdout=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            url = next(match[0] for line in process.stdout if (match := re.search(r"http://\S+", line)))
+            eventually(lambda: fetch(f"{url}api/stations").body.count(b"(simulated)") >= 6)
+        finally:
+            process.terminate()
+    assert process.returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from trainer.demo.city import CENTRE, local_factor, published_by, simulated_moni
 from trainer.demo.testbed import Testbed, settings
 from trainer.simulation import STEP, STEPS_PER_HOUR, ZONE, simulate
 
-PAST_DAYS, FUTURE_DAYS = 35, 60
+PAST_DAYS, FUTURE_DAYS = 21, 60
 BROKEN_FOR = pd.Timedelta("3D")
 LIVE_EVERY = 10.0  # seconds
 
@@ -97,8 +97,8 @@ def _tables() -> str:
         f"[station.{name}]\n"
         + settings(
             display_name=station.display_name,
-            latitude=CENTRE.latitude + station.north,
-            longitude=CENTRE.longitude + station.east,
+            latitude=round(CENTRE.latitude + station.north, 3),
+            longitude=round(CENTRE.longitude + station.east, 3),
             indoor=name == INDOORS,
         )
         for name, station in STATIONS.items()

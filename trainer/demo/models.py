@@ -94,7 +94,7 @@ def train_models(
         trained = train_forecast(prepare(Table(history, zone=pairs.zone.key, notes=station.notes), scale))
         forecast = keep(forecast_path, trained.content, trained.report)
     except UserError as error:
-        print(f"Forecast: the daemon's baseline stands in, since {error}\n")
+        print(f"Forecast: auto, the shipped forecast, stands in, since {error}\n")
 
     later = station.frame.loc[first:last, station.frame.columns.intersection(list(QUANTITIES))]
     readings = later.resample(REPLAY_STEP).mean().dropna(subset="pm25")
