@@ -72,7 +72,7 @@ class Decoder:
         self._route = lru_cache(REMEMBERED_TOPICS)(self._find_route)
 
     def decode(self, topic: str, payload: bytes) -> Reading | None:
-        """None for a message that is no reading. Raises BadMessage for one that cannot be read."""
+        """Return a message's reading, or None if it holds none. Raise BadMessage if it cannot be read."""
         route = self._route(topic)
         if route is None or not payload:
             return None
@@ -100,7 +100,7 @@ class Decoder:
         return Reading(station, time, values, basis, flags)
 
     def document(self, topic: str, payload: bytes) -> Document:
-        """The keys and values to which a field mapping refers."""
+        """Return the keys and values to which a field mapping refers."""
         route = self._route(topic)
         return self._document(payload, route.field) if route and payload else {}
 
@@ -153,7 +153,7 @@ class Decoder:
 
 
 def decode_reference(payload: bytes) -> tuple[float, Values]:
-    """The start of a followed monitor's hour and its pollutants, from flat JSON under edgeaq's names."""
+    """Return the start of a reference's hour and its pollutants, from flat JSON under edgeaq's names."""
     check_size(payload)
     document = parse_object(payload)
     try:
@@ -186,7 +186,7 @@ def _numbers(found: Found, flags: list[str]) -> Values:
 
 
 def _derive_pm25(found: Found) -> None:
-    """For a sensor that reports only its channels, or only CF=1."""
+    """Add pm25 for a sensor that reports only its channels, or only CF=1."""
     channels = [value for name in ("pm25_a", "pm25_b") if (value := number(found.get(name))) is not None]
     if channels:
         found["pm25"] = sum(value / len(channels) for value in channels)

@@ -25,7 +25,7 @@ class FieldMap:
     def translate(
         self, document: Document, usual: Callable[[Document], Found], units: dict[str, str]
     ) -> Found:
-        """Of several keys for a quantity, the first with a value counts. Its unit is put in `units`."""
+        """Return the mapped and the usual values, and put the mapped units in `units`. The first key wins."""
         found: Found = {}
         for path, (name, unit) in self._meanings.items():
             raw = _take(document, path)
@@ -37,7 +37,7 @@ class FieldMap:
 
 
 def _flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML makes nested tables of a dotted key that is not in quotes."""
+    """Yield each dotted key with its value. TOML makes nested tables of one that is not in quotes."""
     for key, value in fields.items():
         if isinstance(value, Mapping):
             yield from _flattened(value, f"{prefix}{key}.")

@@ -28,7 +28,7 @@ class Format(NamedTuple):
 
 
 def renamed(document: Document, keys: Mapping[str, str]) -> Found:
-    """The values of `keys`, under the names that they map to."""
+    """Return the values of `keys`, under the names that they map to."""
     return {name: document[key] for key, name in keys.items() if key in document}
 
 
@@ -48,6 +48,6 @@ def first_value(quantity: str, candidates: Iterable[Any]) -> Any:
 
 
 def nested(document: Document, key: str) -> Document:
-    """The object under `key`, which is empty where there is none."""
+    """Return the object under `key`, which is empty where there is none."""
     inner = document.get(key)
     return inner if isinstance(inner, dict) else {}

@@ -34,5 +34,5 @@ class TopicPattern:
         self._expression = re.compile("".join(expressions), re.S)
 
     def match(self, topic: str) -> re.Match[str] | None:
-        """Its groups are the placeholders. Its string has a slash before each level, the first too."""
+        """Return a match whose groups are the placeholders. Its string has a slash before every level."""
         return self._expression.fullmatch("/" + topic)

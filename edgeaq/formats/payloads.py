@@ -64,12 +64,12 @@ def parse_object(payload: bytes) -> Document:
 
 
 def by_position(items: list[Any]) -> Document:
-    """A list as field mappings see it."""
+    """Return a list as field mappings see it."""
     return {str(position): item for position, item in enumerate(items)}
 
 
 def number(raw: Any) -> float | None:
-    """A finite number, which firmware may send as text. A boolean is none."""
+    """Return a finite number, which firmware may send as text. A boolean is none."""
     if type(raw) not in (float, int, str):
         return None
     try:
@@ -80,7 +80,7 @@ def number(raw: Any) -> float | None:
 
 
 def parse_stamp(stamp: Any, zone: ZoneInfo | None) -> float | None:
-    """Seconds since 1970 from ISO 8601 or a Unix time. None for a local time that `zone` cannot place."""
+    """Return the seconds since 1970 of ISO 8601 or Unix time, or None if `zone` cannot place it."""
     try:
         # Ten characters are a date with no time, and a string of digits can pass for a compact date.
         if len(stamp) <= 10 or stamp.isdigit():
@@ -101,7 +101,7 @@ def parse_stamp(stamp: Any, zone: ZoneInfo | None) -> float | None:
 
 
 def _unix_time(stamp: Any) -> float:
-    """Over the years that we accept, seconds and their thousandths and so on cannot be confused."""
+    """Return seconds from a count of seconds or their thousandths and so on, whose size tells which."""
     count = number(stamp) or 0.0
     for per_second in (1, 1e3, 1e6, 1e9):
         if EARLIEST <= count / per_second < LATEST:

@@ -42,7 +42,7 @@ class UnreadTopic(NamedTuple):
 
 
 def recognise(messages: Iterable[Message]) -> list[HeardSource]:
-    """The sources that give PM2.5. The daemon tries them in order, so the narrowest topics come first."""
+    """Return the sources that give PM2.5, the narrowest first, since the daemon tries them in order."""
     listeners = _listeners()
     sources: dict[tuple[str, str | None], HeardSource] = {}
     understood = set()  # devices, each a format and a topic pattern
@@ -111,7 +111,7 @@ class _Listener:
         return UnreadTopic(topic, keys, suggestion, bool(likely))
 
     def device_topic(self, topic: str, payload: bytes) -> str:
-        """The pattern that takes in all of one device's messages."""
+        """Return the pattern that takes in all of one device's messages."""
         topic = re.sub(r"(?<![^/])[^/]*[{}][^/]*", "+", topic)  # a brace would be read as a placeholder
         parts = self._layout.fullmatch(topic)
         if parts and "field" in parts.groupdict():
@@ -122,7 +122,7 @@ class _Listener:
 
 
 def _listeners() -> list[_Listener]:
-    """Plain JSON comes last, since it takes any topic."""
+    """Return a listener for each format. Plain JSON comes last, since it takes any topic."""
     return [_Listener(name) for name in sorted(FORMATS, key=lambda name: name == "json")]
 
 
@@ -131,7 +131,7 @@ def _owner(listeners: list[_Listener], topic: str) -> _Listener:
 
 
 def _with_fields(name: str, pattern: str, heard: list[Message]) -> HeardSource | None:
-    """A source for a device whose PM2.5 is under a key that its format does not know."""
+    """Return a source for a device whose PM2.5 is under a key that its format does not know."""
     decoder = Decoder(name, pattern)
     paths: list[str] = []
     known: set[str] = set()
@@ -151,7 +151,7 @@ def _with_fields(name: str, pattern: str, heard: list[Message]) -> HeardSource |
 
 
 def _merged(sources: list[HeardSource]) -> Iterator[HeardSource]:
-    """One source with {station} for the devices that differ in one level of their topics alone."""
+    """Return one source with {station} for the devices that differ in one level of their topics alone."""
     alike: defaultdict[tuple[str, str, str], dict[int, str]] = defaultdict(dict)
     for position, source in enumerate(sources):
         levels = source.topic.split("/") if source.topic else []

@@ -15,7 +15,7 @@ SAME_READING = pd.Timedelta("10s")  # a station uploads its sensors one after th
 
 
 def join(frames: list[pd.DataFrame], keep_duplicates: bool, account: Account) -> pd.DataFrame:
-    """The rows are those of PM2.5, to which the other quantities are matched."""
+    """Return one frame on the times of PM2.5, to which the other quantities are matched."""
     groups: dict[tuple[str, ...], list[pd.DataFrame]] = defaultdict(list)
     for frame in frames:
         groups[("pm25",) if "pm25" in frame else tuple(frame.columns)].append(frame)
@@ -68,7 +68,7 @@ def _end_to_end(frames: list[pd.DataFrame], keep_duplicates: bool, account: Acco
 
 
 def _matched(other: pd.DataFrame, times: pd.DatetimeIndex, account: Account) -> pd.DataFrame:
-    """`other` on the given times: its mean where it is finer, else its latest value."""
+    """Return `other` on the given times: its mean where it is finer, else its latest value."""
     if not len(times) or not len(other):
         return other
     step, own_step = usual_step(times), usual_step(other.index)

@@ -62,7 +62,7 @@ class TableOptions:
         return cls(**given, prefix=prefix)
 
     def flag(self, option: str, value: str = "") -> str:
-        """An option as the user would type it."""
+        """Return an option as the user would type it."""
         return f"{_flag(self.prefix, option)} {shlex.quote(value)}" if value else _flag(self.prefix, option)
 
 

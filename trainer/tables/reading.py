@@ -128,7 +128,7 @@ def _pm25(file: Extract) -> pd.Series | None:
 
 
 def _units(files: list[Extract]) -> list[list[Extract]]:
-    """The files of each sensor. Those without PM2.5 serve every sensor, unless they name another's place."""
+    """Group the files by sensor. Those without PM2.5 serve every sensor, unless they name another's place."""
     if len(files) == 1:
         return [files]
     units: list[list[tuple[Extract, pd.Series]]] = []

@@ -141,7 +141,7 @@ def differ(one: Identity, other: Identity, pattern: str = ".*") -> bool:
 
 
 def refuse_mixture(sheet: Sheet, values: pd.Series, measured: Collection[int], options: TableOptions) -> None:
-    """Many different values for one time come from several sources, whatever their column is called."""
+    """Refuse a series that often has different values for one time, since it mixes several sources."""
     times = values.index.asi8
     if (times[1:] > times[:-1]).all():
         return

@@ -46,7 +46,7 @@ class Account:
 
 
 def usual_step(times: pd.DatetimeIndex) -> pd.Timedelta:
-    """The median time between one stamp and the next; zero with fewer than two."""
+    """Return the median time between one stamp and the next; zero with fewer than two."""
     gaps = np.diff(np.sort(times.as_unit("us").asi8))
     gaps = gaps[gaps > 0]
     return pd.Timedelta(np.quantile(gaps, 0.5, method="lower") if len(gaps) else 0, unit="us")

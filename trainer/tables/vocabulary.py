@@ -109,7 +109,7 @@ def is_blank(cell: str) -> bool:
 
 
 def _word(pattern: str) -> str:
-    """Chinese has no spaces, so only Latin letters and digits can spoil a word's edge."""
+    """Return the pattern as a whole word. Chinese has no spaces, so it may stand right beside it."""
     return rf"(?<![a-z0-9])(?:{pattern})(?![a-z0-9])"
 
 
@@ -123,7 +123,7 @@ def _without(pattern: str, text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def plain(header: str) -> str:
-    """Lower case without accents, with spaces between words: `avgTemp_℃` gives `avg temp °c`."""
+    """Return lower case without accents, and spaces between words: `avgTemp_℃` gives `avg temp °c`."""
     text = re.sub(r"(?i)</?su[bp]>", "", header[:200]).replace("º", "°")
     text = "".join(sign for sign in unicodedata.normalize("NFKD", text) if not unicodedata.combining(sign))
     text = unicodedata.normalize("NFC", text)  # which puts Korean syllables together again
@@ -190,7 +190,7 @@ def _units_of(quantity: str) -> dict[str, str]:
 
 
 def unit_in(text: str, quantity: str) -> str | None:
-    """The last unit of the quantity that a header or a cell names: `Rain in mm` is not in inches."""
+    """Return the last unit of the quantity that a header or a cell names: `Rain in mm` is not in inches."""
     matches = {
         (match.end(), -match.start()): unit
         for unit, pattern in _units_of(quantity).items()

@@ -15,7 +15,7 @@ CHUNK_ROWS = 50_000
 
 
 def write_csv(frame: pd.DataFrame, zone: ZoneInfo | str | None, file: TextIO, header: bool = True) -> None:
-    """The index becomes `time`, in ISO 8601 with the zone's offset. Numbers keep every digit."""
+    """Write the frame with every digit, and its index as `time`, in ISO 8601 with the zone's offset."""
     if header:
         file.write(",".join(["time", *frame.columns]) + "\n")
     for start in range(0, len(frame), CHUNK_ROWS):

@@ -15,7 +15,7 @@ _MASS = "( (weight|mass))?( concentration)?"
 
 
 def _particles(size: str) -> str:
-    """`pm 2 5um` is Plantower's count, so after `pm` a size in µm needs a word that says mass."""
+    """Return the pattern of a size's mass. `pm 2 5um` alone is Plantower's count, and does not match."""
     return (
         f"(pm|feinstaub|dust) ?({size})({_MICROMETRES}(?= (weight|mass|concentration)))?{_MASS}|"
         f"(particulate matter|particulates?) ?({size})({_MICROMETRES})?{_MASS}"
@@ -66,7 +66,7 @@ def translate(document: Document) -> Found:
 
 
 def rank(object_id: str) -> int:
-    """A raw value comes before the corrected one beside it, and `pm_100` shows that `pm_10` is PM1.0."""
+    """Return an id's rank. Raw comes before corrected, and `pm_100` before `pm_10`, which is then PM1.0."""
     return 0 if "raw" in _words(object_id) else 1 if re.search(r"(?<!\d)100", object_id) else 2
 
 

@@ -9,7 +9,7 @@ KEYS = {name: name for name in QUANTITIES} | {"received_at": "time", "device_id"
 
 
 def parse(payload: bytes) -> Document:
-    """The formatter's values, with the time and the device's id from the envelope."""
+    """Return the formatter's values, with the time and the device's id from the envelope."""
     envelope = parse_object(payload)
     uplink = nested(envelope, "uplink_message")
     decoded = uplink.get("decoded_payload")

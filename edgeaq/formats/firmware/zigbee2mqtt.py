@@ -16,7 +16,7 @@ KEYS = {
 
 
 def parse(payload: bytes) -> Document:
-    """Buttons and the like publish plain words in the same tree, which are no fault."""
+    """Return the message's object, or an empty one for the plain words that buttons publish."""
     return parse_object(payload) if payload.lstrip().startswith(b"{") else {}
 
 

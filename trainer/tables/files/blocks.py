@@ -36,7 +36,7 @@ def stack(blocks: list[Sheet]) -> Sheet:
 
 
 def _keys(headers: list[str]) -> list[tuple[str, int]]:
-    """A header such as `status` may stand several times in a row of them."""
+    """Return the headers with the number of each repeat, since `status` may stand several times."""
     return [(header, headers[:n].count(header)) for n, header in enumerate(headers)]
 
 

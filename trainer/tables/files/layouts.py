@@ -33,7 +33,7 @@ _VERDICT = "qc( name| flag)?|status|validity|flags?|quality"
 _REJECTED = "invalid|missing|suspect|bad|error|fault|无效"
 
 
-class Series(NamedTuple):
+class SheetSeries(NamedTuple):
     header: str
     column: int
     rows: np.ndarray | None = None  # a mask; None for all
@@ -56,21 +56,21 @@ class Layout:
             return np.zeros(len(sheet.lines), np.int8)
         return distinct(sheet.columns[self.parameter])[1]
 
-    def series(self, sheet: Sheet) -> list[Series]:
+    def series(self, sheet: Sheet) -> list[SheetSeries]:
         if self.parameter is None or self.value is None:
-            return [Series(header, column) for column, header in enumerate(sheet.headers)]
+            return [SheetSeries(header, column) for column, header in enumerate(sheet.headers)]
         names, codes = distinct(sheet.columns[self.parameter])
-        return [Series(name, self.value, codes == code) for code, name in enumerate(names)]
+        return [SheetSeries(name, self.value, codes == code) for code, name in enumerate(names)]
 
-    def sheet_of(self, series: Series, sheet: Sheet) -> Sheet:
-        """The series' rows, with its name over its values."""
+    def sheet_of(self, series: SheetSeries, sheet: Sheet) -> Sheet:
+        """Return the series' rows, with its name over its values."""
         if series.rows is None:
             return sheet
         headers = [series.header if n == series.column else name for n, name in enumerate(sheet.headers)]
         return replace(sheet.keep(series.rows), headers=headers)
 
-    def stated_unit(self, series: Series, own: Sheet) -> str:
-        """The text in the series' column of units. In a wide table that is the next one, if any."""
+    def stated_unit(self, series: SheetSeries, own: Sheet) -> str:
+        """Return the text in the series' column of units. In a wide table that is the next one, if any."""
         column = self.unit
         if series.rows is None:
             column = series.column + 1
@@ -132,7 +132,7 @@ def _quantities(names: list[str]) -> set[str]:
 
 
 def _are_quantities(names: list[str]) -> bool:
-    """One name among other words may be chance, as in the place `Rain Street`."""
+    """Tell whether the texts name quantities. One among other words may be chance, as in `Rain Street`."""
     plainly = (meaning_of(name) for name in names)
     return len(_quantities(names)) > 1 or any(meaning and not meaning.doubt for meaning in plainly)
 
@@ -149,7 +149,7 @@ def _for_rows(name: str, parameters: list[str], options: TableOptions) -> TableO
 
 
 def rejected_rows(sheet: Sheet, measured: str, profile: FileProfile) -> dict[str, np.ndarray]:
-    """By column, the rows in which the file itself calls a quantity, or the whole row, invalid."""
+    """Return, by column, the rows in which the file itself calls a quantity, or the whole row, invalid."""
     patterns, quantity = {}, measured.removeprefix(REFERENCE)
     for column, header in enumerate(sheet.headers):
         name = plain(header)

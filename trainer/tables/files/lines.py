@@ -144,12 +144,12 @@ def _is_unit_row(row: Row, headers: Row) -> bool:
 
 
 def _with_unit(name: str, below: str) -> str:
-    """A second row of the header may give units, or the names themselves."""
+    """Return a header with the cell below it, if that gives a unit or the name itself."""
     tells = not name or named_quantity(name) or is_known(below) or names_a_unit(below)
     return f"{name} {below}".strip() if tells and below != name and not is_blank(below) else name
 
 
 def _with_title(name: str, above: str) -> str:
-    """Columns that are all called values may have their quantities and units in the rows above."""
+    """Return a header such as `value` with the cell above it, if that gives its quantity or unit."""
     tells = has_word("value", plain(name)) and (named_quantity(above) or names_a_unit(above))
     return f"{name} {above}" if tells else name

@@ -130,7 +130,7 @@ class _Text:
         return [line.decode(errors="ignore") for line in lines]
 
     def _is_timed(self, row: Row) -> bool:
-        """A title may hold a date too, but not where the rows have theirs."""
+        """Tell whether a line is a row of data. A title may hold a date too, but in another column."""
         return is_data(row) and any(map(str.isdigit, "".join(row[self._time : self._time + 1])))
 
 
@@ -194,7 +194,7 @@ def _trimmed(cells: pa.Array) -> pa.Array:
 
 
 def _mend(uneven: dict[int, Row], width: int, even: int, account: Account) -> dict[int, Row]:
-    """Writers leave off or add empty cells at a row's end. Surplus values may have shifted the others."""
+    """Return the uneven rows that only lack or add empty cells. Surplus values may have shifted others."""
     uneven = {line: row for line, row in uneven.items() if any(row) and not is_comment(row)}
     overfull = [line for line, row in uneven.items() if any(row[width:])]
     if len(overfull) > 1 + even // 100:

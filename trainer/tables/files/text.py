@@ -33,7 +33,7 @@ _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, CalamineE
 
 
 def delimited_text(path: Path, options: TableOptions, account: Account) -> bytes:
-    """The file's kind is told by its first bytes, since downloads are often misnamed."""
+    """Return a file as delimited UTF-8. Its first bytes tell its kind, since downloads are often misnamed."""
     try:
         with path.open("rb") as file:
             content = _within_limit(file)

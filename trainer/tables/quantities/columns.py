@@ -65,7 +65,7 @@ def idle_columns(sheet: Sheet) -> list[int]:
 def choose_columns(
     headers: list[str], taken: set[int], profile: FileProfile, options: TableOptions, account: Account
 ) -> dict[Measure, int]:
-    """`taken` are the columns with another role, or with nothing in them."""
+    """Return the column of each measure. Those in `taken` have another role, or nothing in them."""
     chosen = _named_by_user(headers, options)
     free = {header: column for column, header in enumerate(headers) if column not in chosen.values()}
     chosen |= {Measure(name): free[name] for name in CALIBRATED_COLUMNS if name in free}
@@ -122,7 +122,7 @@ def _report_rivals(
 
 
 def combine(columns: dict[Measure, pd.Series], account: Account) -> tuple[pd.DataFrame, Basis | None]:
-    """The tidy columns, from series on one index, and the basis of their pm25."""
+    """Return the tidy columns, from series on one index, and the basis of their pm25."""
     tidy: dict[str, pd.Series] = {}
     basis = None
     for name in dict.fromkeys(measure.name for measure in columns):
@@ -145,7 +145,7 @@ def combine(columns: dict[Measure, pd.Series], account: Account) -> tuple[pd.Dat
 
 
 def _channels(columns: dict[Measure, pd.Series], name: str, basis: Basis | None) -> dict[str, pd.Series]:
-    """Values by channel; "" is the sensor as a whole."""
+    """Return the values by channel; "" is the sensor as a whole."""
     found = {measure.channel: values for measure, values in columns.items() if measure[:2] == (name, basis)}
     if basis and found.keys() == {"", "b"}:  # PurpleAir's SD card gives channel A no suffix
         found["a"] = found.pop("")

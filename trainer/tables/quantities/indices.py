@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from edgeaq.errors import UserError
-from trainer.tables.files.layouts import Series
+from trainer.tables.files.layouts import SheetSeries
 from trainer.tables.files.sheet import Sheet
 from trainer.tables.options import TableOptions
 from trainer.tables.profiles import FileProfile
@@ -25,8 +25,10 @@ def refuse_source(profile: FileProfile, options: TableOptions) -> None:
         )
 
 
-def refuse_indices(sheet: Sheet, pm25: Series, frames: list[pd.DataFrame], options: TableOptions) -> None:
-    """An index is a whole number. That alone proves nothing, so one further sign is needed."""
+def refuse_indices(
+    sheet: Sheet, pm25: SheetSeries, frames: list[pd.DataFrame], options: TableOptions
+) -> None:
+    """Refuse PM2.5 in whole numbers if a further sign shows that they are an index."""
     values = {name: frame[name] for frame in frames for name in ("pm25", "pm10") if name in frame}
     if "pm25" in options.unit or "pm25" not in values or (values["pm25"][:1000].dropna() % 1).any():
         return

@@ -53,7 +53,7 @@ class Numbers(NamedTuple):
 
 
 def decimal_mark(sheet: Sheet, columns: Iterable[int], options: TableOptions) -> str | None:
-    """The mark that the file's numbers show. None if they show both, or only cases such as 1,234."""
+    """Return the decimal mark of the columns, or None if they show both, or only cases such as 1,234."""
     if options.decimal:
         return options.decimal
     texts = [sheet.columns[column] for column in columns]
@@ -69,7 +69,7 @@ def _holds_comma(cells: pa.ChunkedArray) -> bool:
 
 
 def _cut(text: str) -> tuple[str, str]:
-    """A cell's number, without spaces between its thousands, and what follows it."""
+    """Return a cell's number, without spaces between its thousands, and what follows it."""
     match = _NUMBER_AND_REST.fullmatch(unicodedata.normalize("NFKC", text[:100]).replace("−", "-").strip())
     return (re.sub("[ '’]", "", match[1]), match[2]) if match else ("", text)
 
@@ -127,7 +127,7 @@ def _count_flags(
 
 
 def is_minus_one_a_code(values: np.ndarray) -> bool:
-    """A monitor's noise passes through 0 on its way to -1, and goes beyond it. A code stands alone."""
+    """Tell whether -1 occurs with no other value near it. A monitor's noise would also give 0 or -2."""
     count = np.count_nonzero(values == -1)
     return bool(count and count == np.count_nonzero((values > -10) & (values < 1)))
 

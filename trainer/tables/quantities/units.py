@@ -25,7 +25,7 @@ class UnitClues:
 
 
 def likely_units(values: np.ndarray, quantity: str, clues: UnitClues) -> list[str]:
-    """The units that the values could be in, the likeliest first."""
+    """Return the units that the values could be in, the likeliest first."""
     is_known = np.isfinite(values)
     known = values if is_known.all() else values[is_known]
     middle, high = np.quantile(known[:: 1 + len(known) // 10_000], [0.5, 0.95])
@@ -58,7 +58,7 @@ def _pressure_units(middle: float, clues: UnitClues) -> list[str]:
 
 
 def is_counter(rain: pd.Series) -> bool:
-    """Rain stops as often as it starts. A counter climbs or holds its level until it is reset."""
+    """Tell whether the values are a running total, which climbs or holds its level until it is reset."""
     totals = rain.dropna().sort_index().to_numpy()
     steps = np.diff(totals)
     rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
@@ -83,7 +83,7 @@ def in_own_unit(values: pd.Series, quantity: str, unit: str, daily: bool) -> pd.
 
 
 def _rain_from_counter(totals: pd.Series) -> pd.Series:
-    """The rise since the row before, per hour. A reset tells nothing, nor does the rise just after a fall."""
+    """Return the rise since the row before, per hour. It is unknown at a reset, and just after one."""
     known = totals.dropna().groupby(level=0).max()
     rises, hours = known.diff(), known.index.to_series().diff() / pd.Timedelta("1h")
     rates = (rises / hours).where((rises >= 0) & ~(rises.shift() < 0))
@@ -91,7 +91,11 @@ def _rain_from_counter(totals: pd.Series) -> pd.Series:
 
 
 def humidity_from(temperature: pd.Series, dew_point: pd.Series) -> pd.Series:
-    """The Magnus formula over water, with the constants of Alduchov and Eskridge (1996)."""
+    """Return the relative humidity in %, from a temperature and a dew point in °C.
+
+    The saturation pressure over water is proportional to exp(17.625 t / (243.04 + t)): the Magnus formula,
+    with the constants of Alduchov and Eskridge (1996).
+    """
 
     def log_pressure(celsius: pd.Series) -> pd.Series:
         return 17.625 * celsius.clip(-100, 100) / (243.04 + celsius.clip(-100, 100))

@@ -5,7 +5,7 @@ import pandas as pd
 
 from edgeaq.errors import UserError
 from edgeaq.quantities import POLLUTANTS
-from trainer.tables.files.layouts import Layout, Series, rejected_rows
+from trainer.tables.files.layouts import Layout, SheetSeries, rejected_rows
 from trainer.tables.files.sheet import Sheet
 from trainer.tables.options import TableOptions
 from trainer.tables.profiles import FileProfile
@@ -27,7 +27,7 @@ class ValueReader:
         self,
         layout: Layout,
         times: Times,
-        chosen: list[Series],
+        chosen: list[SheetSeries],
         profile: FileProfile,
         options: TableOptions,
         account: Account,
@@ -39,7 +39,7 @@ class ValueReader:
         self._mark = decimal_mark(times.sheet, {series.column for series in chosen}, options)
         self._doubts: list[tuple[str, str]] = []  # what is seen, and the likeliest answer
 
-    def read(self, measure: Measure, series: Series, own: Sheet) -> pd.Series | None:
+    def read(self, measure: Measure, series: SheetSeries, own: Sheet) -> pd.Series | None:
         """Return a series, whose rows are `own`, or None if it is of no use."""
         numbers = read_numbers(own, series.column, measure.quantity, self._mark, self._options, self._account)
         self._drop_gaps(numbers.values, measure, series.header, own)
@@ -87,7 +87,7 @@ class ValueReader:
         return values.set_axis(values.index - span)
 
     def _unit(
-        self, measure: Measure, series: Series, own: Sheet, values: pd.Series, in_cells: str | None
+        self, measure: Measure, series: SheetSeries, own: Sheet, values: pd.Series, in_cells: str | None
     ) -> str | None:
         if measure.name in self._options.unit:
             return self._options.unit[measure.name]

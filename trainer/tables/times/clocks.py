@@ -37,7 +37,7 @@ _NO_SUMMER_TIME = re.compile(
 
 
 @dataclass(frozen=True)
-class Clock:
+class ClockEvidence:
     """The evidence of a sheet's clock. Every row of the sheet has a time."""
 
     sheet: Sheet
@@ -133,7 +133,7 @@ class Clock:
         return name if _is_exact(name) and _STATEMENT.search(line) and not is_a_region else ""
 
     def _heed_mentions(self, offsets: np.ndarray) -> None:
-        """A title such as "MEZ" may or may not speak of the rows, so the user settles a conflict."""
+        """Refuse offsets that contradict a title such as "MEZ", which may or may not speak of the rows."""
         mentions, flag = self._mentions(), self.options.flag
         if not mentions or self.options.timezone in mentions:
             return
@@ -213,7 +213,7 @@ def _zone_in_cell(text: str, header: str) -> str | None:
 
 
 def implied_zone(offsets: np.ndarray) -> str | None:
-    """One offset throughout places the station. UTC does not, since servers write it everywhere."""
+    """Return the zone of an offset that all rows share, but for UTC, which servers write everywhere."""
     hours = float(offsets[0]) / HOUR
     is_fixed = hours in range(-12, 15) and hours and (offsets == offsets[0]).all()
     return f"Etc/GMT{-hours:+.0f}" if is_fixed else None

@@ -168,7 +168,7 @@ def _kind(sample: list[str], may_be_number: bool) -> str | None:
 
 
 def _clock_for(date: int, sheet: Sheet, clocks: list[int], parts: dict[str, int]) -> list[tuple[int, str]]:
-    """`date_gmt` goes with `time_gmt`, not with `time_local`."""
+    """Return the columns of a date's clock time: `date_gmt` goes with `time_gmt`, not `time_local`."""
 
     def qualifier(column: int) -> str:
         return re.sub("date|time", "", plain(sheet.headers[column]))

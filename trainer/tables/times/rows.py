@@ -13,7 +13,7 @@ from trainer.tables.files.sheet import Sheet
 from trainer.tables.options import TableOptions
 from trainer.tables.profiles import FileProfile
 from trainer.tables.table import Account, usual_step
-from trainer.tables.times.clocks import Clock, implied_zone
+from trainer.tables.times.clocks import ClockEvidence, implied_zone
 from trainer.tables.times.columns import TimeColumns
 from trainer.tables.times.stamps import parse_stamps
 
@@ -65,7 +65,7 @@ def read_times(
     )
     are_iso = columns.title.lower() == "time" and all(own_labels)
 
-    clock = Clock(sheet, columns, written, profile.clock, options, columns.describer(sheet))
+    clock = ClockEvidence(sheet, columns, written, profile.clock, options, columns.describer(sheet))
     labels, codes = clock.labels()
     used, zone = _in_use(labels, codes), options.timezone or _named_zone(clock)
     daily, utc = _is_daily(written.wall, has_clock), None
@@ -97,7 +97,7 @@ def _in_use(labels: list[str], codes: np.ndarray) -> set[str]:
 
 
 def _usable(wall: np.ndarray, sheet: Sheet, columns: TimeColumns, account: Account) -> np.ndarray:
-    """Footers and the odd garbled line are dropped. More than that, and we have misunderstood the file."""
+    """Return a mask of the rows with a time. Footers and the odd garbled line may lack one, but no more."""
     describe = columns.describer(sheet)
     if (lacking := np.isnat(wall)).any():
         rest = sheet.keep(lacking)
@@ -117,7 +117,7 @@ def _usable(wall: np.ndarray, sheet: Sheet, columns: TimeColumns, account: Accou
 
 
 def _refuse_second_header(timeless: Sheet, columns: TimeColumns) -> None:
-    """A header that starts as the first does begins a block. Under any other, the columns are not known."""
+    """Refuse a later header that was not taken for a block's, since the columns below it are unknown."""
     name = timeless.headers[columns.columns[0]]
     rows = zip(*(cells.to_pylist() for cells in timeless.columns), strict=True)
     for line, row in zip(timeless.lines, rows, strict=True):
@@ -129,12 +129,12 @@ def _refuse_second_header(timeless: Sheet, columns: TimeColumns) -> None:
 
 
 def _refuse_sections(wall: np.ndarray, titles: np.ndarray, sheet: Sheet) -> None:
-    """A line of text below which the times start over is the title of another station or quantity."""
+    """Refuse a line of text below which the times start over: it names another station or quantity."""
     timed = np.flatnonzero(~np.isnat(wall))
-    for count, group in groupby(titles, timed.searchsorted):
+    for count, group in groupby(titles, lambda row: int(timed.searchsorted(row))):
         if not 1 < count < len(timed):
             continue
-        first, last, following = wall[timed[[0, count - 1, count]]]
+        first, last, following = wall[timed[0]], wall[timed[count - 1]], wall[timed[count]]
         if abs(following - first) < abs(last - first) / 10:
             rows = list(map(int, group))
             texts = [next(filter(None, (cells[row].as_py() for cells in sheet.columns))) for row in rows]
@@ -145,13 +145,13 @@ def _refuse_sections(wall: np.ndarray, titles: np.ndarray, sheet: Sheet) -> None
                 )
 
 
-def _named_zone(clock: Clock) -> str | None:
+def _named_zone(clock: ClockEvidence) -> str | None:
     """Return the station's zone where a column gives it by name."""
     names = set((clock.zone_column() or ([], None))[0]) - {""}
     return names.pop() if len(names) == 1 and "/" in min(names) else None
 
 
-def _are_endings(clock: Clock, utc: pd.DatetimeIndex, profile: FileProfile, are_iso: bool) -> bool:
+def _are_endings(clock: ClockEvidence, utc: pd.DatetimeIndex, profile: FileProfile, are_iso: bool) -> bool:
     """Tell whether each time marks the end of its average. The first of the signs that speaks decides."""
     columns, options, remarks = clock.columns, clock.options, clock.sheet.remarks
     said = {answer for answer, pattern in _SAYS.items() if any(map(pattern.search, remarks))}
@@ -166,7 +166,7 @@ def _are_endings(clock: Clock, utc: pd.DatetimeIndex, profile: FileProfile, are_
     return not are_iso and _run_to_midnight(clock, utc) if answer is None else answer
 
 
-def _run_to_midnight(clock: Clock, utc: pd.DatetimeIndex) -> bool:
+def _run_to_midnight(clock: ClockEvidence, utc: pd.DatetimeIndex) -> bool:
     """Tell whether the times run from 01:00 to a midnight, as hours do that are named by their end.
 
     For a month or more from a month's first day, that is no chance, unless the days are those of UTC.

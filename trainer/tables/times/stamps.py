@@ -59,7 +59,7 @@ def _as_times(seconds: np.ndarray) -> np.ndarray:
 
 
 def _parse_iso(cells: pa.ChunkedArray, sample: list[str]) -> Written | None:
-    """The usual case, which Arrow reads twenty times faster than the general one."""
+    """Return the times if all are in ISO 8601, which Arrow reads twenty times faster than we can."""
     has_offsets = bool(sample and re.search(r"(Z|[-+]\d\d:?\d\d)$", sample[0]))
     times = cast(cells, pa.timestamp("ns", "UTC" if has_offsets else None), "datetime64[us]")
     if times is None:
@@ -75,7 +75,7 @@ def _parse_iso(cells: pa.ChunkedArray, sample: list[str]) -> Written | None:
 
 
 def _parse_numbers(cells: pa.ChunkedArray) -> Written:
-    """Seconds or their thousandths since 1970, a spreadsheet's days since 1900, or YYYYMMDD[hh[mm[ss]]]."""
+    """Read Unix time, a spreadsheet's days since 1900, or YYYYMMDD[hh[mm[ss]]]."""
     is_number = pc.match_substring_regex(cells, r"^\d+([.,]\d*)?$")
     numbers = pc.replace_substring(pc.if_else(is_number, cells, None), ",", ".").cast(pa.float64()).to_numpy()
     usual, label, has_hour_24 = np.nanmedian(numbers), "", False
@@ -119,7 +119,7 @@ def _parse_any(
 
 
 def _take_apart(rest: str) -> tuple[str, float, str]:
-    """The date, the seconds that AM or PM adds (NaN for neither), and the offset or abbreviation."""
+    """Return the date, the seconds that AM or PM adds (NaN for neither), and the offset or abbreviation."""
     half = _HALF_DAY.search(rest)
     added = nan if not half else 12 * HOUR if (half[1] or half[2]) in "pP下" else 0
     before, _, after = _HALF_DAY.sub(" ", rest).partition("\n")
@@ -138,7 +138,7 @@ def _clock(text: str) -> float:
 
 
 def _day(text: str, order: str = "ymd") -> float:
-    """Seconds from 1970 to a date. `order` counts only where the text itself leaves a doubt."""
+    """Return the seconds from 1970 to a date. `order` counts only where the text itself leaves a doubt."""
     text = _IDLE_WORDS.sub(" ", text)
     month = _MONTH.search(text)
     parts = re.findall(r"\d{1,8}", text)
@@ -169,7 +169,7 @@ def _days(
     options: TableOptions,
     describe: Describe,
 ) -> np.ndarray:
-    """Day and month are read in the one order that fits every date, if only one does."""
+    """Return each row's date in seconds since 1970, in the one order of day and month that fits all."""
     readings = {name: np.array([_day(text, name) for text in dates]) for name in DATE_ORDERS}
     readable = np.isfinite(list(readings.values())).any(axis=0)
     fitting = [
