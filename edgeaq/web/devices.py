@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from urllib.parse import parse_qsl
+from zoneinfo import ZoneInfo
 
 from edgeaq.config.sections import Config
 from edgeaq.errors import BadMessage, UserError
@@ -13,7 +13,9 @@ from edgeaq.formats.payloads import Document, parse_object
 from edgeaq.messages.message import Message
 from edgeaq.messages.topics import escape
 from edgeaq.quantities import MAX_NAME_LENGTH
+from edgeaq.times import iso
 
+UTC = ZoneInfo("UTC")
 HTTP_FORMATS = ("airrohr", "purpleair", "ecowitt", "airgradient")
 
 # The keys of each PM sensor that an Ecowitt gateway can have, PM2.5 first.
@@ -48,7 +50,7 @@ class DeviceFormat:
 
         `sender` names the device if the body does not.
         """
-        stamp = {"received_at": datetime.fromtimestamp(received, UTC).isoformat(timespec="milliseconds")}
+        stamp = {"received_at": iso(received, UTC)}
         sensors = _ecowitt_sensors(body) if self.name == "ecowitt" else [self._only_sensor(body, sender)]
         messages = [Message(self._topic(name), json.dumps(keys | stamp).encode()) for name, keys in sensors]
         if readable := [each for each in messages if self._decoder.decode(each.topic, each.payload)]:

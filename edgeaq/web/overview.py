@@ -14,7 +14,7 @@ from edgeaq.errors import Fault
 from edgeaq.readings.arrival import CLOCK_SLACK
 from edgeaq.scales import SCALES, Scale
 from edgeaq.stations.recent_air import level_of
-from edgeaq.times import HOUR, MINUTE, local_date
+from edgeaq.times import HOUR, MINUTE, local, local_date
 from edgeaq.web.connection import BrokerConnection
 from edgeaq.web.forwarding import Forwarder
 from edgeaq.web.history import Past, open_past
@@ -31,7 +31,7 @@ from edgeaq.web.received import (
 )
 
 FRESH_FOR = 15 * MINUTE  # or for longer, while the daemon vouches for a station that sends seldom
-OVERDUE_AFTER = HOUR  # past the time when a new index or forecast was due
+OVERDUE_AFTER = HOUR  # past the time when a new forecast was due
 
 # Stale: its last value is too old, but the daemon has not called it silent. Retired: only its hours are left.
 StationState = Literal["online", "stale", "silent", "offline", "retired"]
@@ -101,8 +101,7 @@ class StationView:
     @cached_property
     def settings(self) -> StationSettings:
         config, key = self.overview.config, self.overview.past.sources.get(self.name)
-        source = next((each for each in config.source if each.key == key), config.source[0])
-        return config.settings(source, self.name)
+        return config.settings(config.source_of(key) if key else config.source[0], self.name)
 
     @cached_property
     def zone(self) -> ZoneInfo:
@@ -136,9 +135,7 @@ class StationView:
         if self.latest.health:
             return self.latest.health.last_seen
         extent = self.overview.past.extents.get(self.name)
-        return (
-            datetime.fromtimestamp(min(extent.last + HOUR, self.overview.now), self.zone) if extent else None
-        )
+        return local(min(extent.last + HOUR, self.overview.now), self.zone) if extent else None
 
     @cached_property
     def state(self) -> StationState:
@@ -165,6 +162,11 @@ class StationView:
     def pm25(self) -> float | None:
         """The latest value, while it is fresh."""
         return self.reading.pm25 if self.reading and self.is_fresh else None
+
+    @property
+    def is_saturated(self) -> bool:
+        """Whether the sensor is at its full scale, so that `pm25` is only a lower bound."""
+        return self.reading is not None and "saturated" in self.reading.flags
 
     @cached_property
     def conditions(self) -> ReceivedNow | None:
@@ -196,7 +198,8 @@ class StationView:
     @property
     def index(self) -> ReceivedIndex | None:
         index = self.latest.index
-        return index if index and self._is_current(index.time.timestamp() + HOUR, index.scale) else None
+        is_current = index and self.overview.now < index.valid_until.timestamp()
+        return index if index and is_current and index.scale == self.overview.scale.name else None
 
     @property
     def forecast(self) -> ReceivedForecast | None:

@@ -1,11 +1,11 @@
 """The stretch of time that a chart shows, and the marks on its time axis."""
 
 from collections.abc import Iterator
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from edgeaq.times import DAY, HOUR, hour_start, local_date, local_time
+from edgeaq.times import DAY, HOUR, hour_start, local, local_date, local_time
 
 SPAN_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
 
@@ -32,8 +32,8 @@ class ChartPeriod(NamedTuple):
         return [local_time(day, self.zone) for day in self._days()]
 
     def step_label(self, start: int) -> str:
-        local = datetime.fromtimestamp(start, self.zone)
-        return f"{local:%a} {local.day} {local:%b %Y}" if self.is_daily else day_and_time(local)
+        moment = local(start, self.zone)
+        return f"{moment:%a} {moment.day} {moment:%b {'%Y' if self.is_daily else '%H:%M'}}"
 
     def ticks(self) -> Iterator[tuple[int, str]]:
         """Yield the times to label, each with its label."""
@@ -63,7 +63,3 @@ def chart_period(span: str, last_day: date | None, now: float, zone: ZoneInfo) -
     return ChartPeriod(
         span, local_time(after - timedelta(SPAN_DAYS[span]), zone), local_time(after, zone), zone
     )
-
-
-def day_and_time(local: datetime) -> str:
-    return f"{local:%a} {local.day} {local:%b %H:%M}"

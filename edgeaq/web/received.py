@@ -61,7 +61,6 @@ class ReceivedCalibration(Struct):
     monitors: list[ReceivedMonitor]
     gain: Amount | None = None
     offset: Amount | None = None
-    correlation: Amount | None = None
 
 
 class ReceivedHealth(Struct):
@@ -75,17 +74,16 @@ class ReceivedHealth(Struct):
 
 class ReceivedPeriod(Struct):
     window: str
-    pm25: Amount | None = None
     index: int | None = None
     label: str | None = None
     level: Level | None = None
-    reason: str | None = None
 
 
 class ReceivedIndex(Struct):
-    time: Moment
+    valid_until: Moment
     scale: str
     current: ReceivedPeriod
+    left_out: list[str] = []
 
 
 class ReceivedAlert(Struct):
@@ -118,10 +116,8 @@ class ReceivedScore(Struct):
 
 
 class ReceivedForecast(Struct):
-    issued: Moment
     valid_until: Moment
     scale: str
-    model: str
     days: list[ReceivedDay]
     record: list[ReceivedScore] = []
     note: str | None = None
@@ -147,7 +143,6 @@ class ReceivedOutlook(Struct):
 class ReceivedStatus(Struct):
     state: str
     daemon: str
-    version: str | None = None
     faults: list[Fault] = []
     counts: dict[str, int] = {}
     outbox: int = 0
