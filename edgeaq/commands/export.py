@@ -7,7 +7,7 @@ and its values stand under excluded_*, so that no reader takes them for valid.
 
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
 from sqlite3 import Connection
@@ -134,7 +134,7 @@ def _summary_rows(
             yield _cells(label, station, *values, limit)
 
 
-def _numbers(values: list[float | None]) -> str:
+def _numbers(values: Sequence[float | None]) -> str:
     """Return numbers as CSV cells. JSON writes them alike, and five times as fast as the csv module."""
     return encode(values)[1:-1].decode().replace("null", "")
 

@@ -39,6 +39,10 @@ class StationMarks:
         """Return the marks that make the hour from `start` partly invalid, or part of two installations."""
         return [mark for mark in self.marks if mark.start < start + HOUR and start < mark.end]
 
+    def strikes_out(self, time: float) -> bool:
+        """Tell whether `time` lies in an invalid period."""
+        return any(mark.start <= time < mark.end for mark in self.marks)
+
     def is_current(self, start: int, kinds: Collection[MarkKind] = CHANGES) -> bool:
         """Tell whether the hour from `start` is unspoiled, and of the present installation."""
         return start >= self.installed(kinds) and not self.spoiling(start)

@@ -62,7 +62,8 @@ def audit(stations: Mapping[str, AuditedStation], monitors: Mapping[str, Audited
     for name, station in tqdm(stations.items(), "stations", delay=2, leave=False, disable=None):
         log = _FaultLog(name)
         pm25 = _screen(station, end, log)
-        episodes += log.episodes()
+        # A period that is struck out has been dealt with, and an export holds no values of it.
+        episodes += [each for each in log.episodes() if not station.marks.strikes_out(each.start)]
         if not station.indoor:
             means[name] = _hourly_means(station, pm25)
     official = {
