@@ -2,7 +2,7 @@
 
 Each fault has a cumulative sum (the CUSUM of E. S. Page, 1954). An hour adds at most 1 to it, so that no
 short event raises a fault, however large. A fault is raised when its sum is full, and cleared when it is
-empty.
+empty. The bare numbers in the formulas were fitted together, by the method of benchmarks/network.py.
 """
 
 import numpy as np
@@ -30,14 +30,14 @@ REASONS = {
 FLAGS = tuple(REASONS)
 # The sums that raise them. Clean air can reach one side of a city some hours early, and a stove can burn for
 # a long evening.
-FULL = np.array([10, 4, 7, 11], np.float32)
+FULL = np.array([10, 4, 8, 11], np.float32)
 CEILING = FULL + np.array([0, 1.5, 0, 0], np.float32)  # noise has quiet hours, which must not clear it
 
 LOW_TOLERANCE = 0.48  # the least deviation that counts at once: 38% under the expected value,
 HIGH_TOLERANCE = 0.22  # or 25% over it
 LEAST_GAP = 5.0  # µg/m³, as in the US EPA's rule for two channels: sound sensors read 0 in air below that
-MONITORS_ALONE = 1.4  # widens the tolerance: damp and dust move all cheap sensors away from monitors
-BIAS_HOURS = 48
+MONITORS_ALONE = 1.5  # widens the tolerance: damp and dust move all cheap sensors away from monitors
+BIAS_HOURS = 32  # in the running mean that tells to which side a station leans
 IMPLAUSIBLE = 1000.0  # µg/m³, which few plumes hold for an hour, and failed sensors do for ever
 RECENT = 8  # hours in the running means that tell a flat line
 LAPSE = 0.1  # what a sum loses in an hour without enough witnesses
@@ -74,12 +74,11 @@ def weigh_hour(conditions: np.ndarray, relations: np.ndarray, own: Floats, heard
     sums = conditions["sums"] = clip(conditions["sums"] + evidence, 0, CEILING)
     conditions["raised"] = (sums >= FULL) | (conditions["raised"] & (sums > 0))
 
-    # A suspect's hours teach nothing, and those of a drifting station little, lest a fault become the usual.
+    # A suspect's hours teach nothing, lest its fault become the usual.
     is_sound = ~(conditions["raised"] | (sums > 0.6 * FULL)).any(axis=1)
-    trust = is_sound / (1 + (conditions["bias"] / 0.6) ** 4)
-    _learn_usual(conditions, known * trust, expected, jump)
+    _learn_usual(conditions, known & is_sound, expected, jump)
     _remember(conditions, expected, level)
-    learn_relations(relations, own, heard, trust)
+    learn_relations(relations, own, np.where(is_sound[:, None], heard, np.nan))
 
 
 def _bias_evidence(
@@ -93,7 +92,7 @@ def _bias_evidence(
     """
     size, deviation, bias = np.exp(expected.level), expected.deviation, conditions["bias"]
     tolerance = caution * np.sqrt(
-        (2.3 * conditions["usual_deviation"]) ** 2
+        (2.1 * conditions["usual_deviation"]) ** 2
         + (2.5 * expected.disagreement) ** 2
         + (1.7 / size) ** 2
         + (0.3 * np.maximum(expected.level - conditions["usual_peak"], 0)) ** 2
@@ -149,15 +148,17 @@ def _begin(conditions: np.ndarray, rows: NDArray[np.bool_], expected: Expectatio
     conditions["hours"][rows] = 24  # the weight of these first guesses
 
 
-def _learn_usual(conditions: np.ndarray, trust: Floats, expected: Expectation, jump: Floats) -> None:
-    conditions["hours"] = np.minimum(conditions["hours"] + trust, MEMORY)
-    rate = trust / np.maximum(conditions["hours"], 1)
+def _learn_usual(
+    conditions: np.ndarray, rows: NDArray[np.bool_], expected: Expectation, jump: Floats
+) -> None:
+    conditions["hours"] = np.minimum(conditions["hours"] + rows, MEMORY)
+    rate = rows / np.maximum(conditions["hours"], 1)
     for name, size in ("usual_deviation", abs(expected.deviation)), ("usual_jump", jump):
         usual = conditions[name]
         usual += rate * (np.minimum(size, 4 * usual + 0.05) - usual)
     excess = expected.level - conditions["usual_peak"]
     # The peak rises no faster than the relations can follow it.
-    conditions["usual_peak"] += trust * np.where(excess > 0, np.minimum(excess, 0.7) / 48, -0.3 / MEMORY)
+    conditions["usual_peak"] += rows * np.where(excess > 0, np.minimum(excess, 0.7) / 48, -0.3 / MEMORY)
 
 
 def _remember(conditions: np.ndarray, expected: Expectation, level: Floats) -> None:

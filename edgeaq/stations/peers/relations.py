@@ -72,23 +72,21 @@ def expectation(relations: np.ndarray, own: Floats, heard: Floats) -> Expectatio
     )
 
 
-def learn_relations(relations: np.ndarray, own: Floats, heard: Floats, trust: Floats) -> None:
-    """Move each relation towards one more hour, by a recursive Gauss-Newton step.
+def learn_relations(relations: np.ndarray, own: Floats, heard: Floats) -> None:
+    """Move each relation towards one more hour, by a recursive Gauss-Newton step. NaN teaches nothing.
 
-    `trust` is the weight of each station's hour, from 0 to 1. A miss counts for at most three times the usual
-    scatter, so that a plume leaves little trace.
+    A miss counts for at most three times the usual scatter, so that a plume leaves little trace.
     """
     is_shared = heard == heard
-    share = is_shared * trust[:, None]
     predicted = np.where(is_shared, heard, 0) * np.exp(relations["log_gain"])
     limit = 3 * relations["scatter"] + 0.05
     miss = clip(level_of(own)[:, None] - level_of(predicted), -limit, limit)
     between = np.sqrt(predicted * own[:, None])
-    slope = (between + 0.5) / (between + CLEAN)  # of the level in the log gain, never quite 0
-    relations["hours"] = np.minimum(relations["hours"] + share, MEMORY)
-    relations["weight"] = np.minimum(relations["weight"] + share * slope**2, MEMORY)
-    relations["log_gain"] = clip(relations["log_gain"] + share * slope * miss / relations["weight"], -9, 9)
-    relations["scatter"] += share * (abs(miss) - relations["scatter"]) / (relations["hours"] + 3)
+    slope = is_shared * (between + 0.5) / (between + CLEAN)  # of the level in the log gain, never quite 0
+    relations["hours"] = np.minimum(relations["hours"] + is_shared, MEMORY)
+    relations["weight"] = np.minimum(relations["weight"] + slope**2, MEMORY)
+    relations["log_gain"] = clip(relations["log_gain"] + slope * miss / relations["weight"], -9, 9)
+    relations["scatter"] += is_shared * (abs(miss) - relations["scatter"]) / (relations["hours"] + 3)
 
 
 def clip(values: Floats, low: Floats | float, high: Floats | float) -> Floats:
