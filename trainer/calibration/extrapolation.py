@@ -21,7 +21,9 @@ CF1_SLOPE = 0.524  # of a Plantower's CF=1 value, up to 570 µg/m³ (Barkjohn 20
 SEASON_SHARE = 0.01  # of the training hours at either end of the temperatures, which count as unseen
 SEASON_SPAN = 10.0  # °C beyond those, at which the season is wholly another
 SEASON_LEAN = 0.5  # the share of the way to the sensor's own gain that the model then goes
-SLOPE_DOUBT = 0.15  # the share of the fit's slope by which the interval opens upward beyond the usual air
+SLOPE_DOUBT = (
+    0.15  # the share of the co-location's gain by which the interval opens upward beyond the usual air
+)
 LONGEST_EXCESS = 1e4  # µg/m³, more than any sensor reports: it lets the graph treat a hinge as a ramp
 
 
@@ -53,7 +55,7 @@ class Extrapolation:
         raw = rows[:, 0]
         ratio = _ratio(reference.sum(), raw.sum())
         own_gain = min(1.0, max(ratio, CF1_SLOPE) if is_cf1 else MOST_GAIN_CHANGE * ratio)
-        gain, slope = _ratio(fitted @ raw, raw @ raw), _ratio(np.cov(raw, fitted)[0, 1], raw.var(ddof=1))
+        gain, slope = _ratio(reference @ raw, raw @ raw), _ratio(np.cov(raw, fitted)[0, 1], raw.var(ddof=1))
         smoke_from = np.quantile(fitted, USUAL_SHARE) + SMOKE_MARGIN
         most_lean = CONVINCING_HOURS / (CONVINCING_HOURS + _ramp(fitted - smoke_from, SMOKE_SPAN).sum())
         has_season = "temperature" in columns

@@ -23,7 +23,9 @@ LEAST_PRESENCE = 0.5  # the share of the hours in which an input must have a val
 STAND_IN_HALF_LIFE_DAYS = 30
 COVERAGE = 0.9
 OUTSIDE_WIDENING = 0.1
-HARMLESS = 0.01  # the share by which a model's RMSE may pass the raw sensor's: less than a trial can resolve
+# A model's RMSE may pass the raw sensor's by less than a stretch of days can resolve: by this share over the
+# root of their number, and never by more than the second.
+CHANCE_OF_A_DAY, MOST_CHANCE = 0.15, 0.05
 MOST_ROWS = 30_000  # more add time, and no accuracy: a large batch repeats the same air in each unit
 # Validation within a short co-location sees little of the drift and seasons that service will. So an
 # allowance, as a share of the size of a value, joins the interval, and falls away as the days grow.
@@ -166,11 +168,12 @@ def _has_right_direction(calibrator: Calibrator, hours: pd.DataFrame) -> bool:
 
 
 def _harmless_share(calibrator: Calibrator, hours: pd.DataFrame) -> float:
-    """Return the largest share of the correction whose RMSE on these hours is within HARMLESS of raw's."""
+    """Return the largest share of the correction whose RMSE on these hours is within chance of raw's."""
     taken, needed = _steps(calibrator, hours)
+    chance = min(CHANCE_OF_A_DAY / (hours.index.nunique() / 24) ** 0.5, MOST_CHANCE)
     shares = np.linspace(0, 1, 101).round(2)
     squares = shares**2 * (taken @ taken) - 2 * shares * (taken @ needed) + needed @ needed
-    return float(shares[squares <= (1 + HARMLESS) ** 2 * (needed @ needed)].max())
+    return float(shares[squares <= (1 + chance) ** 2 * (needed @ needed)].max())
 
 
 def _interval(days: float, trials: Sequence[tuple[Calibrator, pd.DataFrame]]) -> Interval:

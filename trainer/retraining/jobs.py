@@ -100,11 +100,8 @@ def plan(config: Config, config_path: Path) -> JobList:
 def _stored_stations(config: Config) -> dict[str, Stored]:
     if not (config.state_dir / FILE_NAME).exists():
         return {}
-    return {
-        name: Stored(source, bool(referenced))
-        for name, key, referenced in served_stations(config.state_dir)
-        if (source := config.source_of(key))
-    }
+    rows = served_stations(config.state_dir)
+    return {name: Stored(config.source_of(key), bool(referenced)) for name, key, referenced in rows}
 
 
 def _calibrations(config: Config, stored: dict[str, Stored]) -> dict[Path, list[str]]:
