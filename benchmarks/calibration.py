@@ -4,6 +4,7 @@
     python benchmarks/calibration.py unseen DATA/colocation [--track smoke --track season]
     python benchmarks/calibration.py transfer UNIT.csv UNIT.csv UNIT.csv
     python benchmarks/calibration.py speed
+    python benchmarks/calibration.py batch [--units 200] [--days 30]
 
 A folder holds a tidy hourly CSV for each site, with reference_pm25, and sites.csv (site, timezone).
 """
@@ -23,6 +24,8 @@ from edgeaq.calibration.epa import correct_cf1
 from edgeaq.calibration.features import Recent
 from edgeaq.calibration.methods import Trained
 from trainer.calibration import train_calibration
+from trainer.calibration.acceptance import accept_batch
+from trainer.calibration.assessment import assess
 from trainer.metrics import coverage, rmse
 from trainer.offline.calibrating import calibrate_table
 from trainer.simulation import ZONE, simulate
@@ -169,19 +172,34 @@ def speed(args: argparse.Namespace) -> None:
         print(f"calibrating minutes, {label}: {100_000 / (time.process_time() - started):,.0f} rows a second")
 
     inputs, recent = year.station.iloc[0].to_dict(), Recent()
-    for batch in 1, 5, 20:
+    for size in 1, 5, 20:
         started = time.process_time()
-        for _ in range(100_000 // batch):
-            model.estimate([model.row(inputs, None, recent) for _ in range(batch)])
-        print(
-            f"features and model in batches of {batch}: {(time.process_time() - started) * 10:.1f} µs a row"
-        )
+        for _ in range(100_000 // size):
+            model.estimate([model.row(inputs, None, recent) for _ in range(size)])
+        print(f"features and model in batches of {size}: {(time.process_time() - started) * 10:.1f} µs a row")
+
+
+def batch(args: argparse.Namespace) -> None:
+    """CPU time to accept and to score simulated units, of which every tenth reads three times too high."""
+    simulation, random = simulate(args.days, pd.Timestamp("2026-01-01", tz="UTC")), np.random.default_rng(0)
+    hours, reference = simulation.station.resample("h").mean(), Table(simulation.reference)
+    gains = random.lognormal(0, 0.08, args.units) * np.where(np.arange(args.units) % 10, 1, 3)
+    units = [
+        Table(hours.assign(pm25=hours.pm25 * gain * random.lognormal(0, 0.05, len(hours))), zone=ZONE)
+        for gain in gains
+    ]
+    started = time.process_time()
+    result = accept_batch(units, reference)
+    print(f"accept: {len(result.faults)} of {args.units} rejected in {time.process_time() - started:.1f} s")
+    started = time.process_time()
+    assess(result.training.calibration, units, reference)
+    print(f"score: {time.process_time() - started:.1f} s")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     commands = parser.add_subparsers(required=True)
-    parsers = {run: commands.add_parser(run.__name__) for run in (accuracy, unseen, transfer, speed)}
+    parsers = {run: commands.add_parser(run.__name__) for run in (accuracy, unseen, transfer, speed, batch)}
     for run, each in parsers.items():
         each.set_defaults(run=run)
     for run in accuracy, unseen:
@@ -191,5 +209,7 @@ if __name__ == "__main__":
     parsers[transfer].add_argument("files", type=Path, nargs="+")
     for run in accuracy, transfer:
         parsers[run].add_argument("--split", type=float, default=0.7, help="the share that trains (0.7)")
+    parsers[batch].add_argument("--units", type=int, default=200)
+    parsers[batch].add_argument("--days", type=int, default=30)
     arguments = parser.parse_args()
     arguments.run(arguments)

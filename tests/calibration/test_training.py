@@ -65,7 +65,10 @@ def test_the_simple_model_ships_when_it_wins(hours):
 
 
 def test_a_sensor_from_which_nothing_can_be_learned_is_refused(hours):
-    frame = hours.iloc[:200].assign(reference_pm25=hours.pm25)
+    """The sensor reads high at first, and a little low in all the hours on which a fit is tried."""
+    frame = hours.iloc[:200].assign(
+        pm25=hours.reference_pm25[:200] * np.where(np.arange(200) < 90, 1.5, 0.98)
+    )
     with pytest.raises(UserError, match="nothing can be learned"):
         train_calibration([table(frame[["pm25", "reference_pm25"]])], method="linear")
 
