@@ -65,8 +65,6 @@ def _check_options(args: Namespace) -> None:
         raise UserError(f"`mark {args.action}` needs a {'number' if args.action == 'undo' else 'station'}")
     if args.action == "invalid" and not (vars(args)["from"] and (args.reason or "").strip()):
         raise UserError("`mark invalid` needs --from and --reason")
-    if args.reason and not args.reason.isprintable():
-        raise UserError("the reason must be one line of plain text")
 
 
 def _new_mark(args: Namespace, station: str, zone: ZoneInfo, now: int) -> StoredMark:
@@ -79,7 +77,10 @@ def _new_mark(args: Namespace, station: str, zone: ZoneInfo, now: int) -> Stored
         start = end = now if args.at is None else parse_moment(args.at, zone)
         if start > now:
             raise UserError(f"{iso(start, zone)} lies in the future: record a {args.action} once it is done")
-    return StoredMark(station, args.action, start, end, args.reason or "", now)
+    reason = (
+        (args.reason or "").encode(errors="replace").decode()
+    )  # a terminal may send bytes that are not UTF-8
+    return StoredMark(station, args.action, start, end, reason, now)
 
 
 def _add(marks: list[StoredMark], mark: StoredMark) -> int:

@@ -6,7 +6,6 @@ from zoneinfo import ZoneInfo
 
 from edgeaq.config.sections import Config, StationSettings
 from edgeaq.errors import UserError
-from edgeaq.storage.archive import served_stations
 from edgeaq.storage.queries import extents, source_keys
 from edgeaq.storage.reader import read_only
 from edgeaq.storage.schema import FILE_NAME
@@ -14,8 +13,10 @@ from edgeaq.storage.schema import FILE_NAME
 
 def station_settings(config: Config, names: Iterable[str]) -> dict[str, StationSettings]:
     """Return each station's settings, over those of the source that the store says it came from."""
-    served = served_stations(config.state_dir) if (config.state_dir / FILE_NAME).exists() else []
-    keys = {name: key for name, key, _ in served}
+    keys = {}
+    if (config.state_dir / FILE_NAME).exists():
+        with read_only(config.state_dir) as database:
+            keys = source_keys(database)
     unknown = config.source[0].key if len(config.source) == 1 else ""
     return {name: config.settings(config.source_of(keys.get(name) or unknown), name) for name in names}
 

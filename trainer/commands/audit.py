@@ -21,7 +21,7 @@ from edgeaq.readings.marks import UNMARKED
 from edgeaq.spreadsheets import as_text
 from edgeaq.storage.marks import read_marks
 from edgeaq.times import iso
-from trainer.offline.auditing import AuditedStation, Episode, audit
+from trainer.offline.auditing import AuditedStation, FaultEpisode, audit
 from trainer.tables import TableOptions, add_table_options, read_stations
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> None:
     if sum(not station.indoor for station in stations.values()) + len(monitors) < 3:
         log.warning("comparing takes three outdoor stations or monitors, so each was only checked by itself")
     table = csv.writer(sys.stdout, lineterminator="\n")
-    table.writerow(Episode._fields)
+    table.writerow(FaultEpisode._fields)
     for name, fault, start, end in audit(stations, monitors):
         zone = stations[name].zone
         table.writerow([as_text(name), fault, iso(start, zone), end and iso(end, zone)])

@@ -30,7 +30,7 @@ class AuditedStation(NamedTuple):
     marks: StationMarks = UNMARKED
 
 
-class Episode(NamedTuple):
+class FaultEpisode(NamedTuple):
     station: str
     fault: str
     start: float  # when it would have been raised
@@ -43,19 +43,21 @@ class _FaultLog:
     def __init__(self, station: str) -> None:
         self.station = station
         self.standing: dict[str, float] = {}  # since when
-        self._ended: list[Episode] = []
+        self._ended: list[FaultEpisode] = []
 
     def note(self, time: float, faults: Collection[str]) -> None:
         for fault in [fault for fault in self.standing if fault not in faults]:
-            self._ended.append(Episode(self.station, fault, self.standing.pop(fault), time))
+            self._ended.append(FaultEpisode(self.station, fault, self.standing.pop(fault), time))
         for fault in faults:
             self.standing.setdefault(fault, time)
 
-    def episodes(self) -> list[Episode]:
-        return [*self._ended, *(Episode(self.station, *each, None) for each in self.standing.items())]
+    def episodes(self) -> list[FaultEpisode]:
+        return [*self._ended, *(FaultEpisode(self.station, *each, None) for each in self.standing.items())]
 
 
-def audit(stations: Mapping[str, AuditedStation], monitors: Mapping[str, AuditedStation]) -> list[Episode]:
+def audit(
+    stations: Mapping[str, AuditedStation], monitors: Mapping[str, AuditedStation]
+) -> list[FaultEpisode]:
     """Return the stations' faults in order of their start. Each rests on the rows before it alone."""
     end = max(each.frame.index[-1].timestamp() for each in stations.values())
     episodes, means = [], {}
@@ -129,7 +131,7 @@ def _compare(
     stations: Mapping[str, AuditedStation],
     means: Mapping[str, pd.Series],
     monitors: Mapping[str, Mapping[int, float]],
-) -> list[Episode]:
+) -> list[FaultEpisode]:
     """Give `Peers` the hours as they would have closed, and return the episodes of the faults it finds."""
     peers, logs, names = Peers(), {name: _FaultLog(name) for name in means}, np.array(list(means), object)
     changes = [mark for name in means for mark in stations[name].marks.marks if mark.kind in CHANGES]
