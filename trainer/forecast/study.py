@@ -72,7 +72,7 @@ class Study:
     hours: np.ndarray  # by COLUMNS, from the first day's midnight
     provided: np.ndarray  # likewise, the weather of the outlook's provider
     findings: dict[str, int]
-    _rows: dict[tuple[int, int], np.ndarray] = field(default_factory=dict, repr=False)
+    _rows: dict[tuple[int, int], np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def date(self, day: int) -> date:
         return self.first_day + timedelta(int(day))

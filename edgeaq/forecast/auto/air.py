@@ -19,6 +19,7 @@ PRIOR_SPREAD, PRIOR_CHANGE, PRIOR_DAYS = 0.4, 0.3, 3
 FADING = 0.95  # the share of the last known departure that is left after each missing hour
 LAGS = (2, 5, 8)  # in steps of three hours
 PRIOR_MEMORY = (0.7, 0.5, 0.4)  # a typical autocorrelation at each of the LAGS
+PRIOR_ROUGHNESS = -0.6
 
 _RECENT = 27  # hours
 _HOUR_SPANS = span_weights(_RECENT, [(1, 0), (2, 1), (3, 2), (5, 3), (8, 5), (12, 8), (24, 12), (27, 24)])
@@ -31,7 +32,8 @@ class Air(NamedTuple):
     level: Floats  # the usual daily mean
     latest: Floats  # departures from the level and the daily cycle, from the last hour back to 27 hours ago
     today: Floats  # the departures of the last day's mean, its cleanest hour and its worst
-    background: Floats  # those of earlier days, and of the station's typical extremes
+    peak: Floats  # by how much a day's worst hour exceeds its mean, over four weeks and over one
+    background: Floats  # the departures of earlier days, and products of the latest with the traits
     traits: Floats  # how widely and how quickly its air varies, and how much of it is known
     cycle: Floats  # each of the next 24 hours' usual departure from its day
     recent_cycle: Floats  # the same, from the last few days
@@ -60,25 +62,27 @@ def describe_air(pm25: Floats) -> Air:
     recent, silence = _filled(departures[:, -2:].reshape(-1, 48), is_known[:, -2:].reshape(-1, 48))
     latest, usual_days = recent[:, -_RECENT:] @ _HOUR_SPANS, days * is_usual
     memory = _memory((departures - _average(centres, weights)[:, None, None]) * known)
+    roughness = _roughness(departures, known)
     peaks = np.where(known, hours, -9).max(2) - days
     today = days[:, -1], recent[:, -24:].min(1), (recent[:, -24:] + cycle).max(1)
+    peak = _average(peaks, weights), _average(peaks[:, -7:], weights[:, -7:])
     background = (
         *(usual_days @ _DAY_SPANS).T,
         *(usual_days.min(1), usual_days.max(1), _average(centres, weights)),
-        *(_average(peaks, weights), _average(peaks[:, -7:], weights[:, -7:])),
         *(cycle[:, -2:].sum(1) / 2, cycle[:, :4].sum(1) / 4, (cycles[:, 1] - cycle)[:, -3:].sum(1) / 3),
         *(memory[0] * (latest[:, 0] - days[:, -1]), memory[1] * latest[:, 0], memory[2] * days[:, -1]),
+        *(roughness * (latest[:, 0] - latest[:, 1:4].sum(1) / 3), roughness * (latest[:, 0] - days[:, -1])),
     )
     jitter = np.abs(recent[:, -12:] - recent[:, -13:-1]).sum(1) / 12
     traits = (
         *_variability(usual_days, weights),
         *(np.log(jitter + 0.02), np.log(scatter.sum(1) / 24 + 0.02), np.abs(cycle).sum(1) / 24),
-        *(1 / np.sqrt(weights.sum(1) + 0.5), np.minimum(silence, 6), *memory),
+        *(1 / np.sqrt(weights.sum(1) + 0.5), np.minimum(silence, 6), roughness, *memory),
     )
     return Air(
         level,
         latest,
-        *(np.array(columns).T for columns in (today, background, traits)),
+        *(np.array(columns).T for columns in (today, peak, background, traits)),
         *(cycle, cycles[:, 1], scatter @ _SMOOTHING, recent[:, -24:] @ _SMOOTHING),
         np.where(known, hours, np.nan),
     )
@@ -115,6 +119,19 @@ def _memory(departures: Floats) -> list[Floats]:
         ((steps[:, lag:] * steps[:, :-lag]).sum(1) - prior * squares) / (squares + 2)
         for lag, prior in zip(LAGS, PRIOR_MEMORY, strict=True)
     ]
+
+
+def _roughness(departures: Floats, known: np.ndarray) -> Floats:
+    """Return the logarithm of the mean change in one hour over that in four, less the typical one.
+
+    The noisier an instrument, the higher this is, and the less its very last hour says.
+    """
+    series, known = departures.reshape(len(known), -1), known.reshape(len(known), -1)
+    one, four = (
+        _average(np.abs(series[:, lag:] - series[:, :-lag]), known[:, lag:] & known[:, :-lag])
+        for lag in (1, 4)
+    )
+    return np.log((one + 0.01) / (four + 0.01)) - PRIOR_ROUGHNESS
 
 
 def _variability(days: Floats, weights: Floats) -> Floats:

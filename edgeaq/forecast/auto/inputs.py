@@ -82,6 +82,7 @@ def day_inputs(hours: Floats, hour: Floats, weekday: Floats, outlook: Floats) ->
         "air_today_far": today * far,
         "air_background": background,
         "air_background_near": background * near,
+        "air_peak": air.peak[:, None],
         "air_so_far": today[..., :1] * elapsed,
         "use_station": station.is_known.max(-1)[:, None, None] * (1 - has_outlook),
         "use_outlook": has_outlook,
@@ -107,7 +108,7 @@ def hour_inputs(pm25: Floats, hour: Floats, weekday: Floats) -> Inputs:
     """Return a row for each issue and each of the next HOURS_AHEAD hours, from HOURS hours of PM2.5."""
     air = describe_air(pm25[:, -HOURS:])
     hour = hour[:, None, None] + _AHEAD
-    state = np.concatenate([air.latest, air.today, air.background], 1)[:, None]
+    state = np.concatenate([air.latest, air.today, air.peak, air.background], 1)[:, None]
     groups = {
         "traits": air.traits[:, None],
         "horizon": np.log(_AHEAD + 1),

@@ -17,6 +17,7 @@ from trainer.forecast.auto.replay import BATCH
 from trainer.forecast.study import Study
 
 LEAST_HOURS = 18  # of a day, for it to have an outcome
+LEADS_KEPT = (1, 0.5, 0.35)  # shares of the rows. Tomorrow matters most, and has the most to be learnt.
 HOURS_KEPT = 3  # of an issue's HOURS_AHEAD. Neighbouring hours are much alike.
 # How often each hour of the day issues. The evening is the usual time, and only a first forecast is later.
 HOUR_WEIGHTS = np.array([2] * 16 + [6] * 8 + [0.4] * 24)
@@ -67,6 +68,7 @@ def _days(study: Study, count: int, rng: np.random.Generator) -> tuple[Inputs, n
     coming = _pm25_from(study, bounds[:, 1:-1])
     came = np.stack([mean(coming, 2), np.fmax.reduce(coming, 2)], -1)
     came[(~np.isnan(coming)).sum(2) < LEAST_HOURS] = np.nan
+    came[rng.random(came.shape[:2]) > LEADS_KEPT] = np.nan
     return day_inputs(windows, hour, study.weekday(day), outlook), came
 
 

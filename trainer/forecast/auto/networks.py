@@ -1,7 +1,7 @@
 """The shipped networks. Each is a BFGSBPRegressor, and those for the days build on one another."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -11,15 +11,37 @@ from trainer.forecast.auto.examples import Sample
 from trainer.graph import Tensor, converter
 
 MEMBERS = 10
+ITERATIONS = 60
 ROWS_PER_MEMBER = 30_000
 # Fits to the weather see these of the PM2.5 inputs, beside the answer that was made from all of them.
 CONTEXT = ("air_traits", "air_horizon", "air_today_far")
-SETTINGS = {
-    "air": {"hidden": 8, "ridge": 1.5e-2, "decay": 4e-4},
-    "station": {"hidden": 5, "ridge": 0.15, "decay": 5e-3},
-    "outlook": {"hidden": 8, "ridge": 0.15, "decay": 5e-3},
-    "worst": {"hidden": 5, "ridge": 1e-2, "decay": 1e-3},
-    "hours": {"hidden": 8, "ridge": 3e-3, "decay": 2e-4},
+GROUPS = {
+    "air": ("air",),
+    "station": (*CONTEXT, "station"),
+    "outlook": (*CONTEXT, "station", "outlook"),
+    "worst": ("air",),
+    "use_station": ("use_station",),
+    "use_outlook": ("use_outlook",),
+}
+GIVEN = ("location", "log_spread")  # the answer of the fit before
+
+
+class Design(NamedTuple):
+    hidden: int
+    ridge: float  # for each row, as is the decay. Both are large, since it is regions that are few.
+    decay: float
+    # The slopes towards which the fit shrinks. They also carry it into smoke beyond any that it has seen.
+    prior: dict[str, float]
+
+
+DESIGNS = {
+    "air": Design(
+        8, 1.5e-2, 4e-4, {"air_latest_far_0": 0.3, "air_latest_far_2": 0.1, "air_today_far_0": 0.25}
+    ),
+    "station": Design(5, 0.15, 5e-3, {"location": 1}),
+    "outlook": Design(8, 0.15, 5e-3, {"location": 1}),
+    "worst": Design(4, 1e-2, 1e-3, {"location": 1, "air_peak_0": 0.7, "air_peak_1": 0.2}),
+    "hours": Design(8, 3e-3, 2e-4, {"fading_6h_0": 0.5, "fading_24h_0": 0.4, "same_hour_0": 1}),
 }
 
 
@@ -36,34 +58,20 @@ class DayNetworks(BaseEstimator):
 
     def fit(self, sample: Sample) -> "DayNetworks":
         rng, rows, (means, worst) = np.random.default_rng(self.random_state), sample.rows, sample.outcomes.T
-        self.columns_ = {
-            name: _columns(sample.names, groups)
-            for name, groups in {
-                "air": ("air",),
-                "station": (*CONTEXT, "station"),
-                "outlook": (*CONTEXT, "station", "outlook"),
-                "use_station": ("use_station",),
-                "use_outlook": ("use_outlook",),
-            }.items()
-        }
-        own = rows[:, self.columns_["air"]]
-        anchor = _anchor(
-            [sample.names[column] for column in self.columns_["air"]],
-            {"air_latest_far_0": 0.25, "air_latest_far_2": 0.1, "air_today_far_0": 0.2},
-        )
-        self.fits_ = {"air": _fit("air", own, means, anchor, self.members, rng)}
-        air = _predict(self.fits_["air"], own)
+        self.columns_ = {name: _columns(sample.names, groups) for name, groups in GROUPS.items()}
+
+        def fit(name: str, given: np.ndarray, chosen: np.ndarray, outcomes: np.ndarray) -> BFGSBPRegressor:
+            names = [*GIVEN[: given.shape[1]], *(sample.names[column] for column in self.columns_[name])]
+            inputs = np.hstack([given[chosen], rows[np.ix_(chosen, self.columns_[name])]])
+            return _fit(name, names, inputs, outcomes[chosen], self.members, rng)
+
+        every = np.ones(len(rows), bool)
+        self.fits_ = {"air": fit("air", rows[:, :0], every, means)}
+        air = _predict(self.fits_["air"], rows[:, self.columns_["air"]])
         for name in ("station", "outlook"):
-            has = rows[:, _columns(sample.names, [f"{name}_known"])].any(axis=1)
-            if has.any():
-                inputs = np.hstack([air[has], rows[np.ix_(has, self.columns_[name])]])
-                self.fits_[name] = _fit(
-                    name, inputs, means[has], np.eye(1, inputs.shape[1])[0], self.members, rng
-                )
-        inputs = np.hstack([self._mean(air, rows, _predict, _beside), own])
-        self.fits_["worst"] = _fit(
-            "worst", inputs, worst, np.eye(1, inputs.shape[1])[0], self.members // 2, rng
-        )
+            if (known := rows[:, _columns(sample.names, [f"{name}_known"])].any(axis=1)).any():
+                self.fits_[name] = fit(name, air, known, means)
+        self.fits_["worst"] = fit("worst", self._mean(air, rows, _predict, _beside), every, worst)
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
@@ -91,34 +99,30 @@ def _convert(networks: DayNetworks, rows: Tensor) -> Tensor:
 
 def fit_hours(sample: Sample, members: int = MEMBERS, seed: int = 0) -> BFGSBPRegressor:
     """Return the fit whose `predict_distribution` gives the columns of the hourly model."""
-    anchor = _anchor(sample.names, {"fading_6h_0": 0.5, "fading_24h_0": 0.4, "same_hour_0": 1})
-    return _fit("hours", sample.rows, sample.outcomes[:, 0], anchor, members, np.random.default_rng(seed))
+    return _fit(
+        "hours", sample.names, sample.rows, sample.outcomes[:, 0], members, np.random.default_rng(seed)
+    )
 
 
 def _fit(
-    name: str,
+    design: str,
+    names: list[str],
     rows: np.ndarray,
     outcomes: np.ndarray,
-    prior: np.ndarray,
     members: int,
     rng: np.random.Generator,
 ) -> BFGSBPRegressor:
-    settings = SETTINGS[name]
+    hidden, ridge, decay, prior = DESIGNS[design]
     return BFGSBPRegressor(
-        hidden=int(settings["hidden"]),
+        hidden=hidden,
         members=members,
-        iterations=60,
-        ridge=settings["ridge"] * len(rows),
-        decay=settings["decay"] * len(rows),
+        iterations=ITERATIONS,
+        ridge=ridge * len(rows),
+        decay=decay * len(rows),
         row_share=min(1, ROWS_PER_MEMBER / len(rows)),
-        prior=prior,
+        prior=[prior.get(name, 0.0) for name in names],
         random_state=rng,
     ).fit(rows, outcomes)
-
-
-def _anchor(names: Sequence[str], slopes: dict[str, float]) -> np.ndarray:
-    """Return the slopes towards which a fit shrinks. They also carry it into smoke beyond any it has seen."""
-    return np.array([slopes.get(name, 0.0) for name in names])
 
 
 def _columns(names: Sequence[str], groups: Sequence[str]) -> list[int]:
