@@ -3,8 +3,8 @@
     python benchmarks/auto.py CITIES [PART ...]
 
 CITIES is the folder that `edgeaq train auto` reads. The parts are `left-out`, which refits the model four
-times, each time without some countries; `days`, `hours`, `cams` and `faults`, which score the shipped files on
-the cities whose use is `score`; and `cost`. Only each city's first two years are scored.
+times, each time without some countries; `days`, `hours`, `cams` and `faults`, which score the shipped files
+on the cities whose use is `score`; and `cost`. Only each city's first two years are scored.
 """
 
 import sys
@@ -205,7 +205,7 @@ def cams(cities: list[City]) -> None:
 
 
 def faults(cities: list[City]) -> None:
-    """Spoil the week from day 200, and score tomorrow's forecasts after it against those of the true hours."""
+    """Spoil the week from day 200, and score the next-day forecasts after it against unspoilt ones."""
     rows, week = [], slice(200 * 24, 207 * 24)
     periods = {"days 2-7": slice(208, 214), "days 8-28": slice(214, 235), "days 29-120": slice(235, 327)}
     spoilers: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -234,9 +234,8 @@ def faults(cities: list[City]) -> None:
         .groupby(["fault", "after"], sort=False)
         .sum()
     )
-    print(
-        f"\nRPS after a bad week / RPS without it\n{(totals.spoilt / totals.plain).unstack(sort=False).round(2)}"
-    )
+    print("\nRPS after a bad week / RPS without it")
+    print((totals.spoilt / totals.plain).unstack(sort=False).round(2))
 
 
 def cost(cities: list[City]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from math import nan
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -84,15 +84,6 @@ class Forecaster:
     def issue(self, now: float, history: History) -> list[Forecast]:
         """Return the forecasts that have become due by `now`, which is the time by the station's readings."""
         return [each for each in (self.daily(now, history), self.hourly(now, history)) if each]
-
-    def current(self) -> Any:  # goes once Station calls `published`
-        from edgeaq.messages.forecast import daily_content
-
-        self._forget_other_scale()
-        return self.state.daily and daily_content(self.state.daily, self.zone)
-
-    def advance(self, now: float, history: History) -> Any:  # goes once Station calls `issue`
-        return self.daily(now, history) and self.current()
 
     def daily(self, now: float, history: History) -> DailyForecast | None:
         """Return the next days, if they are due. A missed issue is made up from the hours before its time."""
