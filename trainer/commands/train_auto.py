@@ -13,6 +13,7 @@ from edgeaq.storage.atomic import write_files
 from trainer.commands.seed import add_seed_option
 from trainer.export import check_output
 from trainer.forecast.auto.cities import read_cities
+from trainer.forecast.auto.networks import MEMBERS
 from trainer.forecast.auto.training import ISSUES, train_auto
 
 LEAST_ISSUES = 200
@@ -36,13 +37,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="drawn from each country (default: %(default)s)",
     )
+    parser.add_argument(
+        "--members",
+        type=int,
+        default=MEMBERS,
+        metavar="N",
+        help="networks in each fit (default: %(default)s)",
+    )
     add_seed_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.issues < LEAST_ISSUES:
-        raise UserError(f"--issues must be at least {LEAST_ISSUES}")
+    if args.issues < LEAST_ISSUES or args.members < 1:
+        raise UserError(f"--issues must be at least {LEAST_ISSUES}, and --members at least 1")
     check_output(args.out / "days.onnx")
-    contents = train_auto(read_cities(args.cities), args.seed, args.issues)
+    contents = train_auto(read_cities(args.cities), args.seed, args.issues, args.members)
     write_files({args.out / f"{horizon}.onnx": content for horizon, content in contents.items()})
     log.info("wrote days.onnx and hours.onnx in %s", args.out)

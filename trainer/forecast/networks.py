@@ -29,7 +29,7 @@ FALLBACK_MEMBERS = 2
 LEAST_DAYS = 10
 # How much of the latest hours' departure from the usual level is left in a day that starts so many hours on.
 MEMORY = {0: 0.62, 4: 0.55, 28: 0.2, 52: 0.1, 76: 0.05}
-EQUAL_DAYS = 500  # of history, with which a model weighs as much as the shipped one
+EQUAL_DAYS = 900  # of history, with which a model weighs as much as the shipped one
 NEVER = -30.0  # the logit of a pollutant that was never the primary one
 
 

@@ -10,7 +10,7 @@ from trainer.estimators.distribution import BFGSBPRegressor
 from trainer.forecast.auto.examples import Sample
 from trainer.graph import Tensor, converter
 
-MEMBERS = 10
+MEMBERS = 12
 ITERATIONS = 60
 ROWS_PER_MEMBER = 30_000
 # Fits to the weather see these of the PM2.5 inputs, beside the answer that was made from all of them.

@@ -14,7 +14,7 @@ from trainer.forecast.auto.examples import Sample, draw
 from trainer.forecast.auto.networks import MEMBERS, DayNetworks, fit_hours
 from trainer.forecast.training import VERIFIED_ROWS
 
-ISSUES = 6000  # that are drawn from each region
+ISSUES = 8000  # that are drawn from each region
 
 log = logging.getLogger(__name__)
 
