@@ -132,7 +132,8 @@ def report(rows: dict[str, dict[str, float]], errors: list[str]) -> None:
     table = pd.DataFrame(rows).T
     print(table.round(2).to_string())
     print("over raw's:", np.exp(np.log(table[errors].div(table.raw, axis=0)).mean()).round(3).to_dict())
-    print("means:", table.drop(columns=["raw", *errors]).mean().round(3).to_dict())
+    for name in table.columns.drop(["raw", *errors]):
+        print(f"mean of {name}: {table[name].mean():.3f}")
 
 
 def speed() -> None:

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 
 STUCK_HOURS = 8  # of one value. Whole numbers in clean air do repeat, but seldom for so long.
-ABSURD = 8.0  # times what the sensor suggests. Dust that it cannot see reaches 5; a fill code is far above.
+ABSURD = 8.0  # times what the sensor suggests. It leaves room for dust, and a fill code is far above.
 FEWEST_HOURS = 12  # shared with the station, before a monitor counts at all
 HALF_WEIGHT_HOURS = 48
-HALF_WEIGHT_KM = 10.0  # the far end of the "neighbourhood" and the middle of the "urban" scale of siting
+HALF_WEIGHT_KM = 10.0  # a judgement, not a measurement: about the size of a city's district
 LEVEL_SPREAD = 0.4  # in log units: sound monitors of one city differ by up to a factor of 1.5
 SENSOR_SPREAD = 0.7  # in log units: a sound sensor is commonly wrong by up to a factor of 2
 HIGHER_FIRST = 0.2  # in log units: in a close call believe the higher monitor, the safer mistake for health

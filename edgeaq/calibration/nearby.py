@@ -38,6 +38,7 @@ from edgeaq.readings.means import Hour
 from edgeaq.times import DAY, HOUR
 
 FEWEST_HOURS = 24  # shared with the monitors, before the first fit
+TELLING_HOURS = 72  # before a doubt is a fault: a day or two of steady air can agree poorly by chance
 SETTLED_HOURS = 7 * 24  # a fit on fewer hours does not replace one on more, as after a month without monitors
 REFIT_AFTER = 12 * HOUR
 REFIT_CHANGE = 0.05  # or when added or revised hours have changed the monitors' sum by this share
@@ -46,7 +47,7 @@ MOST_GAIN = 5.0  # and its inverse. Beyond it the sensor is faulty or in other a
 
 # What the particles are made of changes with the weather, over a whole city at once, and changes what the
 # sensor makes of them. So a share of the latest errors is carried forward, as (share, memory in hours).
-# Both pairs were found by search; the result hardly changes at half or twice the memories.
+# Both pairs were chosen by trial on the sites of benchmarks/monitors.py.
 EPISODES = ((0.5, 5.0), (0.25, 36.0))
 EPISODE_HOURS = 96
 PRIOR_SHARE = 1 / 6  # of each memory, counted as hours with no error, so that one hour decides little
@@ -177,7 +178,7 @@ class MonitorLearner:
     def faults(self) -> list[Fault]:
         """Return what keeps the monitors from calibrating this station, once it has had time to hear them."""
         state, neighbours = self.state, self._neighbours()
-        if state.doubt:
+        if self._is_unrelated:
             reason = (
                 f"{DOUBTS[state.doubt]}, so they do not calibrate it. If it is indoors, set indoor = true; "
                 "if not, check the sensor and look for nearer monitors with `edgeaq monitors --list`"
@@ -197,7 +198,7 @@ class MonitorLearner:
     def summary(self) -> CalibrationSummary:
         state, response = self.state, self.state.response
         summary = CalibrationSummary(
-            state="unrelated" if state.doubt else "learning",
+            state="unrelated" if self._is_unrelated else "learning",
             gain=None,
             offset=None,
             hours=state.hours,
@@ -210,6 +211,10 @@ class MonitorLearner:
             summary["gain"] = round(1 + trust * (response.gain * response.site_factor - 1), 2)
             summary["offset"] = round(trust * response.offset * response.site_factor, 1)
         return summary
+
+    @property
+    def _is_unrelated(self) -> bool:
+        return bool(self.state.doubt) and self.state.hours >= TELLING_HOURS
 
     @property
     def _now(self) -> int:

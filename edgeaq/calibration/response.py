@@ -45,7 +45,8 @@ ROUNDS = 3  # of reweighting
 SIGMAS_ABOVE, SIGMAS_BELOW = 2.0, 3.0
 
 # The true mean level at the sensor differs from the monitors' by about this much, in log units: a part
-# that every site has, a part that grows as their hours agree less, and a part for each kilometre.
+# that every site has, a part that grows as their hours agree less, and a part for each kilometre. The
+# first two were chosen by trial on the sites of benchmarks/monitors.py, and the last is a judgement.
 SITE_SPREAD, UNSHARED_SPREAD, SPREAD_PER_KM = 0.1, 1.0, 0.005
 
 

@@ -133,6 +133,11 @@ def test_stays_raw_and_says_why_when_the_monitors_do_not_describe_its_air(statio
     assert (ask(learner), flags(learner)) == ((48, None, None, ("uncalibrated",)), ["monitors_unrelated"])
 
 
+def test_a_poor_first_day_is_no_fault():
+    learner = taught(hours=range(40), sensor=8 * wander(7, 0.6, 0))
+    assert (ask(learner).flags, flags(learner)) == (("uncalibrated",), [])
+
+
 def test_says_so_when_no_monitor_is_within_reach():
     assert flags(taught(monitor("a", 70))) == ["no_monitors"]
 
