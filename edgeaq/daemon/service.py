@@ -235,7 +235,7 @@ class Service:
             output.publish(output.dialler.will)
         self._send()
         while output.uptime.is_connected and outbox.safe < outbox.accepted and time.monotonic() < end:
-            select.select([output.socket], [], [], DRAIN_PAUSE)
+            select.select([output.socket], [], [], 0 if output.has_buffered else DRAIN_PAUSE)
             output.read()
             self._send()
         outbox.close()

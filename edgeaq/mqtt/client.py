@@ -7,13 +7,14 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from edgeaq.config.sections import Broker
 from edgeaq.errors import UserError
+from edgeaq.mqtt.buffering import BufferedClient
 
 KEEPALIVE = 30
 
 
 def new_client(broker: Broker, client_id: str = "", persistent: bool = False) -> Client:
-    """Return an unconnected client. A persistent one acknowledges nothing until it is told to."""
-    client = Client(
+    """Return an unconnected client. A persistent one is buffered, and acknowledges only when told to."""
+    client = (BufferedClient if persistent else Client)(
         CallbackAPIVersion.VERSION2,
         client_id,
         clean_session=None if broker.speaks_v5 else not persistent,
@@ -43,7 +44,7 @@ def _password(broker: Broker) -> str | None:
         raise UserError(f"password_file {broker.password_file} is not UTF-8 text") from None
 
 
-def _tls_context(broker: Broker) -> ssl.SSLContext:
+def _tls_context(broker: Broker) -> "ssl.SSLContext":
     try:
         context = ssl.create_default_context(cafile=broker.ca_file)
         if broker.cert_file:

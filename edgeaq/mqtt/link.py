@@ -3,7 +3,6 @@
 import logging
 import select
 import socket
-import ssl
 import time
 from collections import deque
 from collections.abc import Callable
@@ -27,8 +26,7 @@ BROKER_WINDOW = 20  # messages that Mosquitto sends before it waits for our ackn
 TOP_UP_TIME = 0.0005  # seconds
 MAX_IN_FLIGHT = 500
 
-# Linux has these; elsewhere the daemon is only slower.
-TCP_CORK = getattr(socket, "TCP_CORK", None)
+# Linux has this. Elsewhere the daemon is only slower.
 TCP_QUICKACK = getattr(socket, "TCP_QUICKACK", None)
 
 
@@ -44,7 +42,6 @@ class Link:
         self._client = new_client(dialler.broker)  # so that a missing password or certificate is refused now
         self._subscriptions = Subscriptions()
         self._problem: str | None = None  # why it is not connected
-        self._queued = 0  # packets since the last flush
         self._inbox: list[MQTTMessage] = []
         self._unacknowledged: deque[tuple[int, int]] = deque()  # each a place in the outbox and a packet id
 
@@ -60,12 +57,12 @@ class Link:
 
     @property
     def has_buffered(self) -> bool:
-        """TLS may hold decrypted bytes that `select` cannot see."""
-        return isinstance(self.socket, ssl.SSLSocket) and self.socket.pending() > 0
+        """Whether bytes have been read from the wire, where `select` no longer sees them, and not used."""
+        return self.socket is not None and self.socket.has_incoming
 
     @property
     def wants_write(self) -> bool:
-        return self.socket is not None and self._client.want_write()
+        return self.socket is not None and bool(self.socket.outgoing or self._client.want_write())
 
     def subscribe(self, topics: list[str], earlier: list[str]) -> None:
         """Make these the session's subscriptions, now and after every reconnection."""
@@ -89,7 +86,7 @@ class Link:
         is_busy = len(self._unacknowledged) > 1  # a lone reading is spared the second look
         while self._read_on() and is_busy and len(self._inbox) < BROKER_WINDOW:
             # The broker's Nagle holds the rest back until our kernel's ACK, which it would delay by 40 ms.
-            self._set_tcp(TCP_QUICKACK, True)
+            self._set_tcp(TCP_QUICKACK)
         inbox, self._inbox = self._inbox, []
         return inbox
 
@@ -98,13 +95,12 @@ class Link:
         if 0 < len(messages) < BROKER_WINDOW and self._unacknowledged and self._unacknowledged[0][0] <= safe:
             self.release(safe)
             self.flush()
-            if self.socket and select.select([self.socket], [], [], TOP_UP_TIME)[0]:
+            if self.socket and select.select([self.socket.wire], [], [], TOP_UP_TIME)[0]:
                 return messages + self.read()
         return messages
 
     def publish(self, message: Message) -> int:
         """Queue a message, and return its packet id."""
-        self._queued += 1
         return self._client.publish(message.topic, message.payload, 1, message.retain).mid
 
     def hold(self, messages: list[MQTTMessage], answers: range) -> None:
@@ -118,20 +114,17 @@ class Link:
     def release(self, safe: int) -> None:
         """Acknowledge what has waited for no more than the first `safe` outgoing messages."""
         while self._unacknowledged and self._unacknowledged[0][0] <= safe:
-            self._queued += 1
             self._client.ack(self._unacknowledged.popleft()[1], 1)
 
     def flush(self) -> None:
-        queued, self._queued = self._queued, 0
-        if queued > 1:
-            self._set_tcp(TCP_CORK, True)  # one segment for the lot
-            self._client.loop_write()
-            self._set_tcp(TCP_CORK, False)
-        elif self.wants_write:
-            self._client.loop_write()
-        else:
+        if not self.wants_write:
             # Or our kernel delays its ACK, and the broker's Nagle holds back the next reading for 40 ms.
-            self._set_tcp(TCP_QUICKACK, True)
+            return self._set_tcp(TCP_QUICKACK)
+        self._client.loop_write()
+        try:
+            self.socket.drain()
+        except OSError as error:
+            self.drop(f"the connection is lost: {error}")
 
     def close(self) -> None:
         if self.socket:
@@ -162,16 +155,17 @@ class Link:
         )
 
     def _read_on(self) -> bool:
-        """Read all that has arrived, and tell whether there was anything."""
-        at_first, packets = self.packets, -1
-        while self.socket and packets != self.packets and len(self._inbox) < MAX_BATCH:
-            packets = self.packets
+        """Read from the wire once, and tell whether there was anything."""
+        if not (self.socket and self.socket.fill()):
+            return False
+        self._client.loop_read()
+        while self.socket and self.socket.has_incoming and len(self._inbox) < MAX_BATCH:
             self._client.loop_read()
-        return self.packets != at_first
+        return True
 
     def _adopt(self, client: Client) -> None:
         self._client, self.socket = client, client.socket()
-        self._set_tcp(socket.TCP_NODELAY, True)
+        self._set_tcp(socket.TCP_NODELAY)
         client.on_connect = self._on_connect
         client.on_subscribe = lambda _c, _u, mid, reasons, _p: self._subscriptions.note_reply(mid, reasons)
         client.on_message = self._on_message
@@ -201,7 +195,7 @@ class Link:
         self.packets += 1
         self.on_published(mid, reason)
 
-    def _set_tcp(self, option: int | None, on: bool) -> None:
+    def _set_tcp(self, option: int | None) -> None:
         if self.socket and option is not None:
             with suppress(OSError):  # the next read or write finds a broken socket
-                self.socket.setsockopt(socket.IPPROTO_TCP, option, on)
+                self.socket.wire.setsockopt(socket.IPPROTO_TCP, option, True)

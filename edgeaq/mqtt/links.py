@@ -40,19 +40,22 @@ class Links:
 
     def wait(self, timeout: float) -> list[Link]:
         """Return the links that have something to read, as soon as there is anything to do."""
-        links = [link for link in self if link.socket]
-        if any(link.has_buffered for link in links):
-            return links
-        reading = [self._woken, *(link.socket for link in links)]
+        links = {link.socket.wire: link for link in self if link.socket}
+        writing = []
+        for wire, link in links.items():
+            if link.has_buffered:
+                return [*links.values()]
+            if link.wants_write:
+                writing.append(wire)
         started = time.monotonic()
-        ready = select.select(reading, [link.socket for link in links if link.wants_write], [], timeout)[0]
-        for link in links:
+        ready = select.select([self._woken, *links], writing, [], timeout)[0]
+        for wire, link in links.items():
             if link.uptime.is_catching_up:
-                link.uptime.note_wait(time.monotonic() - started, link.socket in ready)
+                link.uptime.note_wait(time.monotonic() - started, wire in ready)
         if self._woken in ready:
             self._woken.recv(4096)
             self.maintain()
-        return [link for link in links if link.socket in ready]
+        return [links[wire] for wire in ready if wire in links]
 
     def _new(self, config: Config, broker: Broker) -> Link:
         client_id = f"edgeaq-{config.topics.daemon}"

@@ -1,7 +1,9 @@
 """Decides when a reading was made, from its own stamp and from how it arrived."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from edgeaq.quantities import Reading
 from edgeaq.times import DAY, MINUTE
@@ -22,7 +24,7 @@ ClockState = Literal["right", "unconfirmed", "wrong"]
 Timing = Literal["stamp", "arrival", "unknown"]
 
 
-class Arrival(NamedTuple):
+class Arrival(Struct, frozen=True):
     time: float  # by this device's clock
     clock: ClockState = "right"
     retained: bool = False

@@ -4,10 +4,11 @@ Sums do not depend on the order of their terms, so readings may be added in any 
 """
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from operator import add, lt
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from edgeaq.quantities import Values
 
@@ -16,14 +17,13 @@ Names = tuple[str, ...]
 HEAD = 3  # a packed row holds its minute, count and peak, and then a sum for each name
 
 
-@dataclass(slots=True)
-class Row:
+class Row(Struct):
     """The readings of one minute that carry the same quantities."""
 
     minute: int
     count: float
     peak: float  # the highest PM2.5 among them
-    sums: list[float]
+    sums: Collection[float]
 
 
 class Series(NamedTuple):
@@ -58,7 +58,7 @@ class Minutes:
             if peak > row.peak:
                 row.peak = peak
         else:
-            self.put(names, Row(minute, 1.0, peak, [*values.values()]))
+            self.put(names, Row(minute, 1.0, peak, values.values()))
 
     def put(self, names: Names, row: Row) -> None:
         """Add a whole row. Several rows may be of one minute."""

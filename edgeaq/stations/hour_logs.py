@@ -10,7 +10,7 @@ from edgeaq.quantities import POLLUTANTS, Values
 from edgeaq.readings.arrival import CLOCK_SLACK, Timing
 from edgeaq.readings.joining import Held
 from edgeaq.readings.means import NO_SERIES, Hour, may_end_in_spike, means_of, spikes_in, weights_of
-from edgeaq.readings.minutes import Minutes, Series
+from edgeaq.readings.minutes import Minutes, Row, Series
 from edgeaq.readings.quality import PM_FROM_ONE_LASER, Screen
 from edgeaq.times import HOUR, MINUTE, hour_start
 
@@ -141,7 +141,7 @@ class HourLogs:
         for old, part, names, row in taken:
             time = old.start + row.minute * MINUTE + round(seconds / MINUTE) * MINUTE
             log = self.open(time, zone, with_features=True)
-            getattr(log, part).put(names, replace(row, minute=(time - log.start) // MINUTE))
+            getattr(log, part).put(names, Row((time - log.start) // MINUTE, row.count, row.peak, row.sums))
             log.flags |= old.flags
             log.models |= old.models
             self.note_reading(log)

@@ -6,9 +6,10 @@ A reading takes three steps, so that one model call serves all the readings that
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 from zoneinfo import ZoneInfo
+
+from msgspec import Struct
 
 from edgeaq.calibration.features import Recent
 from edgeaq.calibration.methods import UNCALIBRATED, Calibration, Estimate, model_name
@@ -30,8 +31,7 @@ class Corrector(Protocol):
     def add_hour(self, hour: Hour, modelled: float) -> None: ...
 
 
-@dataclass(slots=True)
-class Answer:
+class Answer(Struct):
     """What became of one reading. Its flags gather in `reading.flags`."""
 
     reading: Reading
@@ -55,7 +55,7 @@ class Answer:
         self.reading.flags.append("internal_error")
 
 
-class Sample(NamedTuple):
+class Sample(Struct, array_like=True):
     """What a counted reading added to its hour. It is enough to count the reading again after a crash."""
 
     number: int  # among its station's counted readings
