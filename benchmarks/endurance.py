@@ -11,11 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edgeaq.config.file import load_config
-from edgeaq.config.model_files import Models
+from edgeaq.config.planning import Planner, router_for
+from edgeaq.daemon.state import DurableFleet
+from edgeaq.errors import reraise
 from edgeaq.readings.arrival import Arrival
-from edgeaq.stations.fleet import Fleet
-from edgeaq.storage.snapshots import SAVE_EVERY, Snapshots, routine_share
-from edgeaq.storage.store import Store
+from edgeaq.storage.snapshots import SAVE_EVERY
 from edgeaq.times import DAY
 from tests.processes import write_config
 
@@ -33,12 +33,8 @@ def simulation(models, stations, step, top=""):
     with tempfile.TemporaryDirectory() as scratch:
         source = f"calibration = '{models.calibration.absolute()}'\nforecast = '{models.forecast.absolute()}'"
         config = load_config(write_config(Path(scratch), "mqtt://127.0.0.1", top, source))
-        keeper = Snapshots(Store(config.state_dir), config.keep_days)
-        fleet, decoders, noise = (
-            Fleet(Models(config).plan(), keeper.recall),
-            config.decoders(config.broker),
-            random.Random(0),
-        )
+        state, noise = DurableFleet(config, Planner(config), reraise), random.Random(0)
+        fleet, router = state.fleet, router_for(config, config.broker)
         tick = 1 if step <= 60 else SAVE_EVERY
         due = {}
         for station in range(stations):
@@ -50,11 +46,15 @@ def simulation(models, stations, step, top=""):
                     pm25, humidity = noise.uniform(20, 90), noise.uniform(40, 90)
                     payload = f'{{"pm25":{pm25:.1f},"pm10":{1.4 * pm25:.1f},"temperature":{humidity / 4:.2f},'
                     payload += f'"humidity":{humidity:.2f},"pressure":{950 + humidity:.2f}}}'
-                    fleet.take(topic, payload.encode(), Arrival(time + noise.random()), decoders)
-                fleet.answers()
-                while fleet.chores:
-                    fleet.do_chore()
-                keeper.save(fleet, fleet.take_changes(), routine_share(time, stations))
+                    router.route(topic, payload.encode(), Arrival(time + noise.random()), fleet)
+                fleet.take_answers()
+                fleet.take_samples()  # under systemd the journal lies in memory, not on the card
+                if time % 60 == 0:
+                    fleet.pass_time(max(tick, 60))
+                while fleet.reports_due:
+                    fleet.report_next()
+                fleet.review(time)
+                state.tick(time)
 
         yield live, config.state_dir
 

@@ -16,8 +16,8 @@ from trainer.offline.streaming import seconds_of
 TRIALS = 20
 FAULT_HOURS = 240
 FAULTS = {
-    "stuck PM": (lambda hours: hours.assign(pm25=hours.pm25.iloc[0]), {"stuck", "near_zero", "saturated"}),
-    "saturated": (lambda hours: hours.assign(pm25=999.9), {"saturated"}),
+    "stuck PM": (lambda hours: hours.assign(pm25=hours.pm25.iloc[0]), {"stuck", "near_zero", "dirty_inlet"}),
+    "dirty inlet": (lambda hours: hours.assign(pm25=999.9), {"dirty_inlet"}),
     "dead fan": (lambda hours: hours.assign(pm25=hours.pm25 % 0.9), {"near_zero"}),
     "dead channel": (lambda hours: hours.assign(pm25_a=hours.pm25, pm25_b=0.0), {"channels_disagree"}),
     "stuck humidity": (lambda hours: hours.assign(humidity=99.9), {"humidity_stuck"}),
@@ -28,7 +28,7 @@ def flags_of(hours):
     screen = Screen()
     for time, row in zip(hours.index, hours.to_dict("records"), strict=True):
         reading = Reading("", time, {name: value for name, value in row.items() if value == value})
-        screen.check(reading, time)
+        screen.faulty_names(screen.valid_values(reading), time, reading.flags, is_indoors=False)
         yield set(reading.flags)
 
 

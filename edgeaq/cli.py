@@ -84,8 +84,8 @@ def _load(command: Command) -> ModuleType:
     try:
         return import_module(command.module)
     except ModuleNotFoundError as error:
-        if command in COMMANDS.values():
-            raise
+        if command in COMMANDS.values():  # a 32-bit Pi may have had to do without one
+            raise UserError(f"this command needs a library that is not installed ({error})") from None
         raise UserError(f"{INSTALL_TRAINER} ({error})") from None
 
 

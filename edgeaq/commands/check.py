@@ -90,7 +90,8 @@ def _models(config: Config) -> str:
             raise UserError(f"station {name}: {NEEDS_BASIS}")
     stations += [(source.key, name) for source in config.source for name in config.station]
     faults = [fault for station in stations for fault in models.profile(*station).faults]
-    if refused := {fault["reason"] for fault in faults if fault["flag"] == "model_refused"}:
+    faults += models.harmful()
+    if refused := {fault["reason"] for fault in faults if fault["flag"] != "model_missing"}:
         raise UserError("; ".join(sorted(refused)))
     if missing := {fault["reason"] for fault in faults}:
         return (

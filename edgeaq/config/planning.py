@@ -21,6 +21,7 @@ from edgeaq.stations.profile import MonitorChoice, Plan, Profile
 
 log = logging.getLogger(__name__)
 
+HARMFUL = "the model {} lost to the raw sensor on its held-out hours: train it again, which mends that"
 OUTDATED = "the model {} is of the sensor that was swapped out, and is not used: train one for the new sensor"
 
 
@@ -83,6 +84,7 @@ class Planner:
         by_target |= {file.model.target: file.model for file in files if file.model and file not in outdated}
         faults = [file.fault for file in (*files, forecast) if file and file.problem]
         faults += [Fault(flag="model_outdated", reason=OUTDATED.format(file.path)) for file in outdated]
+        faults += self.harmful(files)
         follows = settings.follow and settings.reference_topic is not None
         wants_monitors = config.wants_monitors(source, station, isinstance(by_target["pm25"], Trained))
         return Profile(
@@ -103,6 +105,14 @@ class Planner:
             marks=self.marks.get(station, UNMARKED),
             faults=tuple(faults),
         )
+
+    def harmful(self, files: Collection[ModelFile[Any]] | None = None) -> list[Fault]:
+        """Return a fault for each of these calibrations, or of all, that is worse than none."""
+        return [
+            Fault(flag="model_harmful", reason=HARMFUL.format(file.path))
+            for file in (self._files.values() if files is None else files)
+            if isinstance(file.model, Trained) and file.model.card.is_harmful
+        ]
 
     def forget(self, stations: Collection[str]) -> None:
         """Let go of the files of stations that have gone, so that stray names use no memory."""

@@ -79,7 +79,7 @@ class DurableFleet:
         self.store.maintain()
         if self.store.generation != self._generation:  # a salvage may have lost any station's rows
             self._generation = self.store.generation
-            self._snapshots.unsaved |= dict.fromkeys(self.fleet.stations.values())
+            self.fleet.changes.to_save.update(self.fleet.stations.values())
         changes = self.save(routine_share(second, len(self.fleet.stations)))
         if second % SAVE_EVERY == 0 and not self._journalled:
             self._journal.rotate()
@@ -87,7 +87,8 @@ class DurableFleet:
         return changes
 
     def save_all(self) -> Changes:
-        changes = self.save(routine=len(self.fleet.stations))
+        self.fleet.changes.to_save.update(self.fleet.stations.values())
+        changes = self.save()
         if not self._snapshots.unsaved:
             self._journal.clear()
         return changes

@@ -37,12 +37,12 @@ class StoreArchive:
     """Gives the core what the store holds. Damage that has not been found yet costs one hour alone."""
 
     def __init__(self, store: Store) -> None:
-        self.has_failed = False  # so that the core knows less than the store does
+        self.failures = 0  # after each, the core may know less than the store does
         self._store = store
 
     def hours(self, station: str) -> Iterator[Hour]:
         rows = self._store.read(RECALL_HOURS, station, KEPT_HOURS)
-        self.has_failed |= rows is None
+        self.failures += rows is None
         for start, raw, completeness, readings, calibrated, model, flags in reversed(rows or ()):
             with suppress(ValueError, TypeError, AttributeError):
                 means = decode(raw, type=Values), completeness, readings, decode(calibrated, type=Values)
@@ -50,7 +50,7 @@ class StoreArchive:
 
     def log(self, station: str, start: int) -> HourLog | None:
         rows = self._store.read(RECALL_LOG, station, start, COMPLETE)
-        self.has_failed |= rows is None
+        self.failures += rows is None
         content, has_means = rows[0] if rows else (None, False)
         if content:
             with suppress(ValueError, TypeError, zlib.error):

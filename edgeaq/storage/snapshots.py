@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 SAVE_EVERY = 4 * MINUTE
 STATIONS_PER_COMMIT = 50  # more would hold readings up
+QUICK_PARTS = ("station", "watch")  # the others change only with an hour, and are larger
 # Held in memory while the store fails:
 MAX_UNSAVED_HOURS = 20_000
 MAX_UNSAVED_LOGS = 6  # of each station
@@ -44,10 +45,12 @@ class Snapshots:
         self.unheard: set[Station] = set()  # restored, and silent since
         self.faults: list[Fault] = []
         self._store = store
+        self._changed: set[Station] = set()  # the unsaved ones with more to save than their QUICK_PARTS
         self._hours: dict[tuple[str, int], Hour] = {}
         self._references: list[Row] = []
         self._until_pruning: dict[str, int] = {}
         self._has_restored = False
+        self._mended_failures = 0
 
     def restore(self, fleet: Fleet) -> bool:
         """Bring the stored stations back, if that is still to do. Nothing is saved until it is done."""
@@ -71,7 +74,9 @@ class Snapshots:
         ]
         self.unheard -= changes.heard
         self.unsaved |= dict.fromkeys(changes.heard | changes.to_save)
+        self._changed |= changes.to_save
         for station in changes.evicted:
+            self._changed.discard(station)
             self.unsaved.pop(station, None)
             self.unheard.discard(station)
             self._until_pruning.pop(station.name, None)
@@ -106,9 +111,14 @@ class Snapshots:
 
     def _statements(self, fleet: Fleet, due: set[Station], evicted: list[Station]) -> Iterator[Statement]:
         # After a correction of the clock, an hour may rightly have fewer readings than it had.
-        is_sure = not self.archive.has_failed
+        is_sure = not self.archive.failures
         closed = self._hours.items()
-        parts = [(station, part) for station in due for part in station.parts()]
+        parts = [
+            (station, part)
+            for station in due
+            for part in station.parts()
+            if part.kind in QUICK_PARTS or station in self._changed
+        ]
         yield from _forget(evicted)
         yield hours.DROP_HOUR, [key for key, hour in closed if hour.is_empty and is_sure]
         yield (
@@ -145,10 +155,11 @@ class Snapshots:
     def _note_saved(self, fleet: Fleet, due: set[Station]) -> None:
         self._hours.clear()
         self._references.clear()
+        self._changed -= due
         for station in due:
             del self.unsaved[station]
-        if self.archive.has_failed and not self.unsaved:
-            self.archive.has_failed = False
+        if self._mended_failures < self.archive.failures:
+            self._mended_failures = self.archive.failures
             for station in fleet.stations.values():
                 station.recall_again()
 

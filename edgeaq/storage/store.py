@@ -42,9 +42,9 @@ class Store:
         self._retry_at = self._verify_at = 0.0
         self._damage: str | None = None  # found, and not yet mended
         self._faults: dict[str, str] = {}
-        if self.path.exists():
+        if self.read("SELECT 1"):
             self._start_verifying().join(FIRST_VERDICT_WITHIN)
-        self.read("SELECT 1")
+            self.maintain()
 
     @property
     def faults(self) -> list[Fault]:

@@ -1,15 +1,20 @@
+import json
 from pathlib import Path
 
+import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeaq.cli import main
 from edgeaq.config.file import load_config
+from edgeaq.config.planning import Planner
 from edgeaq.config.sections import default_state_dir, model_path
+from edgeaq.readings.marks import Mark, StationMarks
 from tests.processes import write_config
 
 URL = "mqtt://127.0.0.1:1"
+MODEL = Path(__file__).parents[1] / "released" / "mlr.onnx"
 
 
 @pytest.mark.parametrize(
@@ -27,6 +32,14 @@ URL = "mqtt://127.0.0.1:1"
         ({"source": "forecast = 'edgeaq.toml'"}, "not a whole, self-contained ONNX file"),
         ({"tables": "[[source]]\nformat = 'tasmot'"}, "source[2]: unknown format 'tasmot'"),
         ({"tables": "[station.a]\nreference_topic = 'edgeaq/b/reading'"}, "one of edgeaq's own topics"),
+        ({"tables": "[station.a]\ncalibration = 'epa'"}, "station.a: basis is required"),
+        ({"source": "calibration = 'auto'"}, "needs a [monitors] table"),
+        ({"top": "latitude = 52.5"}, "latitude and longitude are needed together"),
+        (
+            {"top": "home_assistant = 'yes'\nkeep_days = 'many'"},
+            "must be true or false; keep_days: must be a whole",
+        ),
+        ({"tables": "[[source]]\nformat = 'json'\ntopic = '$share/g/sensors/#'"}, "the same $share prefix"),
         ({"top": "issue_hour = 24"}, "issue_hour: must be from 0 to 23"),
         ({"broker": "ca_file = 'ca.pem'"}, "certificates need a url that starts with mqtts://"),
         ({"broker": "username = 'u'\npassword_file = 'absent'"}, "cannot read password_file"),
@@ -91,3 +104,72 @@ def test_a_user_who_cannot_make_the_services_folder_gets_one_at_home(tmp_path, m
     assert default_state_dir() == tmp_path / ".local/state/edgeaq"
     (tmp_path / "absent").mkdir()
     assert default_state_dir() == tmp_path / "absent" / "edgeaq"
+
+
+@pytest.mark.parametrize(
+    ("topics", "subscriptions"),
+    [
+        (["a/{station}/air", "a/yard/{station}"], ["a/+/+"]),
+        (["a/{station}", "a/#", "b/{station}"], ["a/#", "b/+"]),
+        (["a/{station}/x", "a/{station}/y"], ["a/+/x", "a/+/y"]),
+        (["$share/g/a/{station}"], ["$share/g/a/+"]),
+    ],
+)
+def test_no_reading_matches_two_subscriptions(tmp_path, topics, subscriptions):
+    tables = "".join(f"[[source]]\nformat = 'json'\ntopic = '{topic}'\n" for topic in topics)
+    config = load_config(write_config(tmp_path, URL, tables=tables))
+    assert set(config.subscriptions(config.broker)) == {*subscriptions, "sensors/+", "edgeaq/outlook"}
+    assert config.source[1].decoder.pattern.match(
+        topics[0].removeprefix("$share/g/").replace("{station}", "s")
+    )
+
+
+def test_a_station_keeps_its_settings_when_its_sources_fields_are_edited(tmp_path):
+    other = "[[source]]\nformat = 'json'\ntopic = 'other/{station}'"
+    key = load_config(write_config(tmp_path, URL, source="fields.a = 'pm25'", tables=other)).source[0].key
+    config = load_config(write_config(tmp_path, URL, source="fields.b = 'pm25'", tables=other))
+    assert config.source_of(key) is config.source[0]
+
+
+@pytest.mark.parametrize(
+    ("source", "station", "is_auto"),
+    [
+        ("", "", True),
+        ("calibration = '{station}.onnx'", "", True),
+        ("calibration = []", "", False),
+        ("calibration = 'epa'\nbasis = 'cf1'", "", False),
+        ("calibration = '{model}'", "", False),
+        ("calibration = '{model}'", "calibration = 'auto'", True),
+        ("calibration = ['{model}', 'auto']", "", True),
+        ("", "indoor = true", False),
+        ("", "reference_topic = 'beside'", False),
+    ],
+)
+def test_monitors_calibrate_a_station_that_has_nothing_better(tmp_path, source, station, is_auto):
+    source, tables = source.replace("{model}", str(MODEL)), f"[monitors]\n[station.roof]\n{station}"
+    config = load_config(write_config(tmp_path, URL, source=source, tables=tables))
+    assert Planner(config).profile(config.source[0].key, "roof").is_auto == is_auto
+
+
+@pytest.mark.parametrize(
+    ("source", "own", "is_kept"), [("", "calibration = '{}'", False), ("calibration = '{}'", "", True)]
+)
+def test_a_swap_retires_the_stations_own_model_but_not_a_shared_one(tmp_path, source, own, is_kept):
+    tables = f"[station.roof]\n{own.format(MODEL)}"
+    config = load_config(write_config(tmp_path, URL, source=source.format(MODEL), tables=tables))
+    planner = Planner(config)
+    planner.marks = {"roof": StationMarks((Mark("roof", "swap", 2_000_000_000, 2_000_000_000),))}
+    profile = planner.profile(config.source[0].key, "roof")
+    assert (profile.calibrations[0].name != "none") == is_kept
+    assert [fault["flag"] for fault in profile.faults] == ([] if is_kept else ["model_outdated"])
+
+
+def test_check_fails_a_released_model_that_lost_to_the_raw_sensor(tmp_path, capsys):
+    model = onnx.load(MODEL)
+    (card,) = (entry for entry in model.metadata_props if entry.key == "edgeaq")
+    card.value = json.dumps(json.loads(card.value) | {"scores": {"rmse": 9, "raw_rmse": 5}})
+    onnx.save(model, tmp_path / "bad.onnx")
+    assert (
+        main(["check", "--config", str(write_config(tmp_path, URL, source="calibration = 'bad.onnx'"))]) == 1
+    )
+    assert "FAIL  models: the model" in capsys.readouterr().out

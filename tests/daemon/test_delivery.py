@@ -1,10 +1,18 @@
 """The promises of docs/reliability.md, with real processes."""
 
+import math
+import random
+import re
 import signal
 import time
 
 import pytest
 
+from edgeaq.calibration.monitors import Monitor
+from edgeaq.config.sections import Broker
+from edgeaq.messages.monitor import monitor_message
+from edgeaq.messages.topics import Topics
+from edgeaq.mqtt.session import Session
 from edgeaq.storage.archive import stored_hours
 from edgeaq.times import HOUR
 from tests.processes import Peer, eventually, stamp, write_config
@@ -184,3 +192,79 @@ def test_a_reload_takes_a_good_config_and_refuses_a_bad_one(new_mosquitto, new_d
             home_assistant.wait_for("homeassistant/device/+/config")
             home_assistant.send("homeassistant/status", "online")
             home_assistant.wait_for("homeassistant/device/+/config", 2)
+
+
+def test_a_kill_costs_no_reading_of_the_open_hour_or_of_a_backlog(new_mosquitto, new_daemon, tmp_path):
+    broker = new_mosquitto()
+    daemon = new_daemon(write_config(tmp_path, broker.url))
+    with Peer(broker) as peer:
+        for first, last in ((0, 30), (30, 200), (200, 241)):
+            send(peer, range(first, last), step=60)
+            eventually(lambda: last - 1 in answered(peer))  # noqa: B023
+            daemon.kill()
+            daemon.start()
+    daemon.stop()
+    means = [means["pm25"] for _, means in stored_hours(tmp_path / "state", "roof")]
+    assert means == [2.95, 8.95, 14.95, 20.95]
+
+
+def test_two_daemons_of_one_name_say_so(new_mosquitto, new_daemon, tmp_path):
+    broker = new_mosquitto()
+    with Peer(broker) as peer:
+        daemons = [
+            new_daemon(write_config(tmp_path / each, broker.url, top="name = 'twin'")) for each in "ab"
+        ]
+        peer.wait_for(STATUS, where=lambda status: "name_in_use" in str(status.get("faults")))
+    assert any("give each its own `name`" in daemon.log for daemon in daemons)
+
+
+def test_retained_topics_that_no_longer_apply_are_removed(new_mosquitto, new_daemon, tmp_path):
+    broker = new_mosquitto()
+    daemon = new_daemon(write_config(tmp_path, broker.url, top="home_assistant = true\nname = 'old'"))
+    with Peer(broker, "#") as peer:
+        send(peer, range(6 * 30), step=600)
+        peer.wait_for("edgeaq/roof/forecast")
+        peer.wait_for("homeassistant/device/+/config")
+        daemon.stop()
+        write_config(tmp_path, broker.url, top="name = 'new'", source="indoor = true")
+        daemon.start()
+        peer.wait_for("edgeaq/roof/health", where=lambda health: health["daemon"] == "new")
+    with Session(Broker(url=broker.url)) as session:
+        topics = {message.topic for message in session.retained(["#"])}
+    assert {"edgeaq/roof/health", "edgeaq/daemons/new/status"} <= topics
+    assert not [topic for topic in topics if re.search("homeassistant|forecast|hourly|/old/", topic)]
+
+
+def test_the_keep_alive_that_an_mqtt_5_broker_sets_is_obeyed(new_mosquitto):
+    broker = new_mosquitto("allow_anonymous true\nmax_keepalive 10")
+    with Session(Broker(url=broker.url, protocol="5")) as session:
+        assert session._client.keepalive == 10
+
+
+def test_a_station_with_no_model_is_calibrated_from_a_monitor_and_stays_so(
+    new_mosquitto, new_daemon, tmp_path
+):
+    broker, dice = new_mosquitto(), random.Random(0)
+    daemon = new_daemon(write_config(tmp_path, broker.url, tables="[monitors]"))
+    air = {START - hours * HOUR: 40 + 25 * math.sin(hours / 7) + dice.random() for hours in range(200, 0, -1)}
+    with Peer(broker) as peer:
+        for start, pm25 in air.items():
+            peer.send("sensors/roof", {"time": stamp(start), "pm25": 2 * pm25})
+        peer.wait_for(READINGS, len(air))
+        topic, payload, _ = monitor_message(
+            Monitor("hall", "Town hall").with_hours(air), Topics("edgeaq", "")
+        )
+        peer.send(topic, payload)  # not retained, so the restarted daemon has only what it stored
+
+        def model_of_a_new_reading():
+            count = len(peer.payloads(READINGS))
+            peer.send("sensors/roof", {"pm25": 80 + dice.random()})
+            return peer.wait_for(READINGS, count + 1)[-1]["model"]
+
+        eventually(lambda: model_of_a_new_reading() == "auto")
+        health = peer.wait_for("edgeaq/roof/health", where=lambda health: health["model"] == "auto")[-1]
+        assert health["calibration"]["monitors"][0]["name"] == "Town hall"
+        daemon.stop()
+        daemon.start()
+        assert model_of_a_new_reading() == "auto"
+        assert peer.payloads(READINGS)[-1]["pm25"] == pytest.approx(40, abs=10)

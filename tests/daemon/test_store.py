@@ -7,6 +7,7 @@ import pytest
 
 from edgeaq.errors import UserError
 from edgeaq.messages.message import Message
+from edgeaq.readings.arrival import Arrival
 from edgeaq.readings.means import Hour
 from edgeaq.stations.fleet import Changes
 from edgeaq.storage.archive import stored_hours
@@ -41,7 +42,7 @@ def following(store):
     for number in range(30):
         start = MIDNIGHT + number * HOUR
         bench.fill(start, hours=1, pm25=40 + number % 5, humidity=50 + number)
-        bench.fleet.stations["roof"].take_reference(start, {"pm25": 30.0 + number % 5})
+        bench.fleet.take_reference(["roof"], start, {"pm25": 30.0 + number % 5}, Arrival(start + HOUR))
     bench.settle(routine=1)
     return bench
 
@@ -97,6 +98,8 @@ def test_a_store_that_fails_at_the_start_is_restored_from_before_it_is_written(s
     bench.settle(routine=1)
     assert bench.fleet.stations["roof"].retell() == saved.fleet.stations["roof"].retell()
     assert store.read("SELECT * FROM hours") == hours
+    bench.fill(MIDNIGHT + 72 * HOUR, hours=2)
+    assert bench.published("index")[-1]["yesterday"]["completeness"] == 1
 
 
 def test_the_time_that_the_daemon_was_down_counts_as_silence(store):
