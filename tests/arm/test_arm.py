@@ -37,10 +37,6 @@ def readings(start, hours, step):
         )
 
 
-def configure(folder, url, model):
-    return write_config(folder, url, source=f'calibration = "{model}"')
-
-
 def assert_alike(theirs, ours):
     """Numbers may differ in their last published digit, as float32 sums depend on their order."""
     if isinstance(ours, dict):
@@ -63,7 +59,8 @@ def test_the_daemon_gives_this_machines_values(device, new_mosquitto, calibratio
     answers = []
     for name in ("there", "here"):
         broker = new_mosquitto()
-        daemon = Daemon(config := configure(tmp_path / name, broker.url, calibration_file))
+        config = write_config(tmp_path / name, broker.url, source=f'calibration = "{calibration_file}"')
+        daemon = Daemon(config)
         if name == "there":
             daemon.words = device.words(f"{PROGRAM}/edgeaq", "run", "--config", config)
         with daemon, Peer(broker) as peer:
@@ -78,18 +75,37 @@ def test_the_daemon_gives_this_machines_values(device, new_mosquitto, calibratio
     assert_alike(*answers)
 
 
-def test_readings_indices_and_forecasts_go_on_through_2038(device, calibration_file, tmp_path):
+def recording_across_2038():
+    """Yield four days of a small fleet, with a public monitor that reads 0.6 of what its sensors do."""
+    hours = []
+    for moment, reading in readings(END_OF_32_BITS // HOUR * HOUR - 2 * DAY, 96, 600):
+        for number, station in enumerate(["roof", "a", "b", "c", "d"]):
+            yield moment, f"sensors/{station}", reading | {"pm25": reading["pm25"] + number}
+        if moment % HOUR == 0:
+            yield moment, "edgeaq/monitors/park", {"hours": hours}
+        if moment % HOUR == HOUR // 2:
+            hours.append({"time": stamp(moment - HOUR // 2), "pm25": 0.6 * reading["pm25"]})
+
+
+def test_calibration_indices_and_forecasts_go_on_through_2038(device, calibration_file, tmp_path):
     recording = tmp_path / "recording.jsonl"
     lines = (
-        json.dumps({"time": stamp(moment), "topic": "sensors/roof", "payload": json.dumps(reading)})
-        for moment, reading in readings(END_OF_32_BITS - 2 * DAY, 96, 600)
+        json.dumps({"time": stamp(moment), "topic": topic, "payload": json.dumps(content)})
+        for moment, topic, content in recording_across_2038()
     )
     recording.write_text("\n".join(lines))
-    words = ["replay", recording, "--config", configure(tmp_path, "mqtt://127.0.0.1", calibration_file)]
+    tables = f'[monitors]\n[station.roof]\ncalibration = "{calibration_file}"'
+    words = [
+        "replay",
+        recording,
+        "--config",
+        write_config(tmp_path, "mqtt://127.0.0.1", 'name = "pi"', tables=tables),
+    ]
     here = subprocess.check_output([sys.executable, "-m", "edgeaq", *words], text=True)
     theirs, ours = (
         sorted(map(json.loads, text.splitlines()), key=lambda message: message["topic"])
         for text in (device.run(f"{PROGRAM}/edgeaq", *words), here)
     )
-    assert {"reading", "index", "forecast"} <= {message["topic"].split("/")[-1] for message in ours}
-    assert_alike(*([each for each in all if not each["topic"].endswith("health")] for all in (theirs, ours)))
+    assert {"reading", "index", "forecast", "hourly"} <= {message["topic"].split("/")[-1] for message in ours}
+    assert any("monitors" in message["payload"].get("flags", ()) for message in ours)
+    assert_alike(theirs, ours)
