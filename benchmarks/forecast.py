@@ -1,4 +1,4 @@
-"""The default forecast's skill on real stations, and what it costs.
+"""A trained forecast's skill on real stations, and what it costs.
 
 Usage: python benchmarks/forecast.py DATA [skill] [short] [speed]
 
@@ -25,6 +25,7 @@ from edgeaq.forecast import Forecaster, Outlook, load_forecast
 from edgeaq.forecast.features import FEATURES, NAMES
 from edgeaq.quantities import WEATHER
 from edgeaq.readings.history import History
+from edgeaq.storage.parts import forecast as stored
 from edgeaq.times import HOUR, local_date
 from trainer import metrics
 from trainer.forecast import networks
@@ -65,7 +66,7 @@ def scores(site, study):
             "boosting": boosting(study, examples, result, with_outlook=False),
             "boosting with the outlook": boosting(study, examples, result, with_outlook=True),
         }
-        low, high = np.array([each.pm25.interval for each in result.predictions]).T
+        low, high = np.array([each.pm25[1:] for each in result.predictions]).T
         for name, table in chances.items():
             yield {
                 "site": site,
@@ -73,7 +74,7 @@ def scores(site, study):
                 "forecaster": name,
                 "days": len(result.dates),
                 "ratio": metrics.rps(result.grades, table) / metrics.rps(result.grades, chances[PERSISTENCE]),
-                "right": metrics.accuracy(result.grades, table.argmax(axis=1)),
+                "right": metrics.accuracy(result.grades, (table.cumsum(axis=1) >= 0.5).argmax(axis=1)),
                 "inside": metrics.coverage(result.pm25.clip(0), low, high),
             }
 
@@ -150,9 +151,9 @@ def issue_cost(model, study):
             Outlook(start, {today + timedelta(lead): weather for lead in (1, 2, 3, 4)}, weather)
         )
         started = time.process_time()
-        if forecaster.advance(start + HOUR, history):
+        if forecaster.daily(start + HOUR, history):
             seconds.append(time.process_time() - started)
-    state = msgspec.json.encode(forecaster.state)
+    state = msgspec.json.encode(stored.dump(forecaster.state))
     print(f"one issue: {np.median(seconds) * 1000:.2f} ms; stored state: {len(state)} bytes")
 
 

@@ -19,11 +19,12 @@ DAY_INPUTS = (*(f"{name}_day" for name in COLUMNS), "index_day")
 
 
 def issue_time(day: date, issue_hour: int, zone: ZoneInfo) -> int:
+    """Return when the clocks show `issue_hour` on `day`. MIDNIGHT is the end of that day."""
     return local_time(day + timedelta(issue_hour // 24), zone, issue_hour % 24)
 
 
 def day_length(day: date, zone: ZoneInfo) -> int:
-    """In hours: 23 or 25 when the clocks change."""
+    """Return the hours in a local day, which are 23 or 25 when the clocks change."""
     return (issue_time(day, MIDNIGHT, zone) - local_time(day, zone)) // HOUR
 
 
@@ -32,13 +33,13 @@ def graded_pollutants(scale: Scale, grade: Grade) -> list[str]:
 
 
 def daily_values(hours: NDArray[np.float64], scale: Scale, pollutants: Iterable[str]) -> Values:
-    """The scale's figure for each pollutant that has enough of these hours, which are by COLUMNS."""
+    """Return the scale's figure for each pollutant that has enough of a day's hours, given by COLUMNS."""
     values = {name: _daily_value(name, hours[:, COLUMNS.index(name)].tolist(), scale) for name in pollutants}
     return {name: value for name, value in values.items() if value is not None}
 
 
 def index_of(values: Mapping[str, float], scale: Scale, grade: Grade) -> Index | None:
-    """The index of a day with these `daily_values`, or None if one that the grade takes is missing."""
+    """Return the index of a day with these `daily_values`, or None if one that the grade takes is missing."""
     names = graded_pollutants(scale, grade)
     if any(name not in values for name in names):
         return None
@@ -50,7 +51,7 @@ def day_index(hours: NDArray[np.float64], scale: Scale, grade: Grade) -> Index |
 
 
 def day_inputs(hours: NDArray[np.float64], scale: Scale) -> list[float]:
-    """What the papers' methods read of a finished day, by DAY_INPUTS. NaN stands for an incomplete one."""
+    """Return what the papers' methods read of a finished day, by DAY_INPUTS, with NaN for what it lacks."""
     graded = daily_values(hours, scale, graded_pollutants(scale, "aqi"))
     means = {
         name: averaging.mean(column, scale.hours_needed)
@@ -63,7 +64,7 @@ def day_inputs(hours: NDArray[np.float64], scale: Scale) -> list[float]:
 
 
 def persistence_level(hours: NDArray[np.float64], issue_hour: int, scale: Scale, grade: Grade) -> int | None:
-    """The level of the day so far, from the hours before an issue. Repeating it is the forecast to beat."""
+    """Return the level of the day so far, which persistence repeats, from the hours before an issue."""
     today, values = hours[-max(issue_hour, 12) :], {}
     for name in graded_pollutants(scale, grade):
         if known := averaging.valid(today[:, COLUMNS.index(name)].tolist()):
@@ -74,5 +75,5 @@ def persistence_level(hours: NDArray[np.float64], issue_hour: int, scale: Scale,
 
 
 def _daily_value(pollutant: str, hours: list[float], scale: Scale) -> float | None:
-    """The US ozone day runs into the next morning, which is yet to come. This day's stands in for it."""
+    """Return a day's figure. The US ozone day runs into the next morning, for which this one stands in."""
     return scale.daily_value(pollutant, hours, after=hours)

@@ -1,4 +1,4 @@
-"""What a forecast model reads: means over spans of the hours before an issue, and their differences.
+"""What a trained forecast model reads: means over spans of the hours before an issue, and their differences.
 
 The daemon calls `feature_rows` for one issue, and the trainer for all the issues of a history at once.
 """
@@ -123,7 +123,7 @@ def feature_rows(
     hour: ArrayLike,
     outlook: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    """A row by NAMES for each issue. A feature is NaN if its quantity has been missing for a day.
+    """Return a row by NAMES for each issue. A feature is NaN if its quantity has been missing for a day.
 
     `hours` is by COLUMNS, and each issue reads only the rows before its entry in `ends`.
     `outlook` holds, for each issue, the table of `Outlook.around`.
@@ -148,7 +148,7 @@ def feature_rows(
 def span_means(
     hours: NDArray[np.float64], starts: NDArray[np.int64], stops: NDArray[np.int64]
 ) -> NDArray[np.float64]:
-    """The mean of each column from each start to its stop, or NaN where it has no value."""
+    """Return the mean of each column from each start to its stop, or NaN where it has no value."""
     known = ~np.isnan(hours)
     totals = np.zeros((len(hours) + 1, 2, hours.shape[1]))
     np.copyto(totals[1:, 0], hours, where=known)

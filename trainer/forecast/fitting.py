@@ -49,6 +49,7 @@ def examples_for(study: Study, method: Method, seed: int) -> Examples:
 
 
 def fit(study: Study, examples: Examples, name: str, method: Method, seed: int) -> Fit:
+    """Fit a method to some of a study's examples. The card has no scores yet."""
     if method.classifier:
         estimator, call = method.classifier(seed), "predict_proba"
         inputs, fields = _classify(estimator, examples, method)
@@ -78,7 +79,7 @@ def merged_levels(levels: np.ndarray, merged: Sequence[int]) -> np.ndarray:
     return levels
 
 
-def _classify(classifier: Any, examples: Examples, method: Method) -> tuple[list[str], dict[str, Any]]:
+def _classify(classifier: Any, examples: Examples, method: Method) -> tuple[list[str], networks.CardFields]:
     """Fit on the days that have every input. A gap is never filled, since that would read the future."""
     levels = merged_levels(examples.level[:, method.lead], method.merged)
     names, graded = [], ~np.isnan(levels)

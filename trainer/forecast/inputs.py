@@ -20,7 +20,7 @@ class Sources(NamedTuple):
     outlook: list[str]
 
     def fallbacks(self) -> list["Sources"]:
-        """Itself and ever poorer ones: first those with the outlook, then the same without."""
+        """Return these sources and ever poorer ones: first with the outlook, then the same without."""
         fewer = (tuple(name for name in self.measured if name in kept) for kept in (WEATHER, *COMMON_SENSORS))
         measured = list(dict.fromkeys(fewer))
         outlooks = [self.outlook, []] if self.outlook else [[]]
@@ -28,7 +28,7 @@ class Sources(NamedTuple):
 
 
 def available(rows: np.ndarray) -> Sources:
-    """The weather that enough of these rows have, all at once."""
+    """Return the weather that enough of these rows have, all at once."""
     sources, usable = Sources([], []), np.ones(len(rows), bool)
     for chosen, leads in (sources.measured, {0}), (sources.outlook, set(LEADS)):
         for name in WEATHER:
@@ -42,6 +42,8 @@ def available(rows: np.ndarray) -> Sources:
 
 
 def feature_names(sources: Sources, lead: int, pollutants: Collection[str], daily: bool) -> list[str]:
+    """Return the features that the expert for these sources and this lead reads."""
+
     def is_read(feature: Feature) -> bool:
         if daily and any(hours % 24 for span in feature.spans for hours in span):
             return False
@@ -56,7 +58,7 @@ def feature_names(sources: Sources, lead: int, pollutants: Collection[str], dail
 
 
 def _bears_on(feature: Feature, lead: int, measured: bool) -> bool:
-    """Of the outlook: the level of each day up to the target, and the changes into and out of the target."""
+    """Tell whether an outlook's feature is read: each day up to the target, and the changes around that."""
     if feature.spans and not measured:
         return False
     if feature.less == "month":

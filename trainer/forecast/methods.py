@@ -10,7 +10,7 @@ from trainer.estimators import BFGSBPClassifier, FuzzyNetworkClassifier, PSOSVMC
 
 @dataclass(frozen=True)
 class Method:
-    """All but the default are classifiers of whole days, which issue after midnight."""
+    """A way to forecast. All but the default are classifiers of whole days, which issue after midnight."""
 
     summary: str
     classifier: Callable[[int], Any] | None = None  # from a seed, with `predict_proba` and `classes_`

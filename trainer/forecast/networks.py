@@ -1,7 +1,7 @@
 """The default method: for each lead, a BFGS-BP for each set of inputs that a station may be left with."""
 
 from itertools import product
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from scipy.special import softmax
@@ -33,6 +33,20 @@ EQUAL_DAYS = 900  # of history, with which a model weighs as much as the shipped
 NEVER = -30.0  # the logit of a pollutant that was never the primary one
 
 
+class CardFields(TypedDict, total=False):
+    """The fields of a ForecastCard that depend on the method."""
+
+    issue_hour: int
+    leads: list[int]
+    outputs: list[str]
+    merged: tuple[int, ...]
+    required: list[str]
+    required_for_aqi: list[str]
+    weather: list[str]
+    outlook: list[str]
+    auto_share: float
+
+
 def shifts(study: Study) -> list[int]:
     """Return the hours by which each day is moved. A daily table's copies differ only in their outlook."""
     return [0] * (2 * MOST_SHIFT + 1) if study.table.daily else list(range(-MOST_SHIFT, MOST_SHIFT + 1))
@@ -40,7 +54,7 @@ def shifts(study: Study) -> list[int]:
 
 def fit_panel(
     study: Study, examples: Examples, seed: int
-) -> tuple[Panel, list[str], dict[str, Any], dict[str, np.ndarray]]:
+) -> tuple[Panel, list[str], CardFields, dict[str, np.ndarray]]:
     """Return the panel, its inputs, its fields of the card, and one network's convergence."""
     examples = examples[~np.isnan(examples.rows[:, columns_of(["pm25_24h"])[0]])]
     sources = available(examples.rows)
@@ -51,10 +65,10 @@ def fit_panel(
         for lead, ask in product(LEADS, asks):
             questions.append([ask(lead, each) for each in fallbacks])
             bar.update()
-    fields = {
+    fields: CardFields = {
         "issue_hour": study.issue_hour,
-        "leads": LEADS,
-        "outputs": PM25_OUTPUTS if study.grade == "pm25" else PM25_OUTPUTS + AQI_OUTPUTS,
+        "leads": list(LEADS),
+        "outputs": list(PM25_OUTPUTS if study.grade == "pm25" else PM25_OUTPUTS + AQI_OUTPUTS),
         "required": ["pm25_24h"],
         "required_for_aqi": trainer.needed_for_aqi,
         "weather": sources.measured,

@@ -30,7 +30,7 @@ from edgeaq.quantities import POLLUTANTS, QUANTITIES, WEATHER
 from edgeaq.readings.history import COLUMNS
 from edgeaq.scales import SCALES, Scale
 from edgeaq.times import HOUR, local_date, parse_zone
-from trainer.offline.history import kept_hours, on_grid, weather_hours
+from trainer.offline.history import Hours, kept_hours, on_grid, weather_hours
 from trainer.tables import Table
 
 LEAST_DAYS = 60  # with fewer, a model adds nothing to the shipped one
@@ -110,7 +110,7 @@ class Study:
         return int(self.graded_days[-min(int(len(self.graded_days) * HELD_OUT_SHARE), MOST_HELD_OUT)])
 
     def examples(self, issue_hour: int, shifts: Sequence[int], seed: int) -> Examples:
-        """Every day's issue, once for each of the `shifts` and each time with a new error in its outlook."""
+        """Return every day's issue, once for each of the `shifts`, each with a new error in its outlook."""
         day, shift = np.repeat(np.arange(self.days), len(shifts)), np.tile(shifts, self.days)
         ends, midnights = self.rows_at(issue_hour)[day] + shift, self.rows_at(0, len(LEADS) + 1)
         day_of_year = np.array([self.date(each).timetuple().tm_yday for each in range(self.days)])[day]
@@ -167,13 +167,30 @@ def prepare(
     weather: Table | None = None,
     calibrations: Sequence[Calibration] = (),
 ) -> Study:
-    """`weather` is the past of the outlook's provider. Without it, the station's own stands in."""
+    """Return the study of a station's history, or raise UserError if it is too short or lacks something.
+
+    `weather` is the past of the outlook's provider. Without it, the station's own stands in.
+    """
     if table.zone is None:
         raise UserError("a forecast is for local days, and the file does not tell its zone: add --timezone")
     if table.daily and SCALES[scale].daily_windows["pm25"][0] != "24h":
         raise UserError(f"{scale} grades a day by its worst hour, which a daily table does not hold")
     zone = parse_zone(table.zone)
-    kept = kept_hours(table, zone, calibrations)
+    return study_of(
+        table, kept_hours(table, zone, calibrations), zone, SCALES[scale], grade, issue_hour, weather
+    )
+
+
+def study_of(
+    table: Table,
+    kept: Hours,
+    zone: ZoneInfo,
+    scale: Scale,
+    grade: Grade = "pm25",
+    issue_hour: int = ISSUE_HOUR,
+    weather: Table | None = None,
+) -> Study:
+    """Return the study of the hours that were kept of a table."""
     if not kept.means:
         raise UserError("the history has no hour with enough good PM2.5 readings")
     findings, last_day = dict(kept.findings), local_date(max(kept.means), zone)
@@ -194,7 +211,7 @@ def prepare(
         hours[:, COLUMNS.index("precipitation")] = np.nan
     days = (last_day - first_day).days + 1
     hour = MIDNIGHT if table.daily else issue_hour
-    study = Study(table, zone, SCALES[scale], grade, hour, first_day, days, hours, provided, findings)
+    study = Study(table, zone, scale, grade, hour, first_day, days, hours, provided, findings)
     _check_enough(study)
     return study
 

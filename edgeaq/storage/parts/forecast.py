@@ -14,7 +14,7 @@ from edgeaq.forecast.record import LeadScore, Pending, Record
 VERSION = 1
 
 
-class StoredDay(Struct, array_like=True):
+class StoredDayAhead(Struct, array_like=True):
     date: date
     lead: int
     level: int
@@ -43,7 +43,7 @@ class StoredDaily(Struct):
     model: str
     outlook: OutlookUse
     note: str | None
-    days: list[StoredDay]
+    days: list[StoredDayAhead]
     record: list[StoredScore]
 
 
@@ -147,7 +147,7 @@ def _dump_daily(daily: DailyForecast) -> StoredDaily:
     return StoredDaily(
         *(daily.issued, daily.valid_until, daily.scale, daily.grade, daily.is_label),
         *(daily.model, daily.outlook, daily.note),
-        days=[StoredDay(*day) for day in daily.days],
+        days=[StoredDayAhead(*day) for day in daily.days],
         record=[StoredScore(*score) for score in daily.record],
     )
 
@@ -229,9 +229,9 @@ def _released_daily(message: _ReleasedMessage) -> StoredDaily:
     )
 
 
-def _released_day(day: _ReleasedDay) -> StoredDay:
+def _released_day(day: _ReleasedDay) -> StoredDayAhead:
     top_level = day.level + day.category_english.count(" / ")
     pm25 = None if day.pm25 is None else (day.pm25, day.pm25_low or 0.0, day.pm25_high or 0.0)
-    return StoredDay(
+    return StoredDayAhead(
         day.date, day.lead, day.level, top_level, day.probabilities, day.chance_polluted, pm25, day.primary
     )

@@ -5,13 +5,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgeaq.errors import UserError
+from edgeaq.scales import SCALES
+from edgeaq.times import HOUR, parse_zone
 from trainer.estimators.learning import progress
-from trainer.forecast.study import Study, prepare
+from trainer.forecast.study import Study, study_of
+from trainer.offline.history import Hours, weather_hours
 from trainer.tables import TableOptions, read_table
 
 LIST = "sites.csv"
 LIST_COLUMNS = ("site", "country", "timezone", "use", "licence", "source")
-SCALE = "us-2024"  # only decides which days count as complete: the fit knows no scale
+SCALE = SCALES["us-2024"]  # only decides which days count as complete: the fit knows no scale
 
 
 class City(NamedTuple):
@@ -45,7 +48,11 @@ def _city(folder: Path, site: dict[str, str]) -> City:
     name = site["site"]
     path = packed if (packed := folder / f"{name}.csv.gz").exists() else folder / f"{name}.csv"
     try:
-        study = prepare(read_table([path], TableOptions(site["timezone"])), SCALE)
+        table, zone = read_table([path], TableOptions(site["timezone"])), parse_zone(site["timezone"])
+        if table.daily:
+            raise UserError("its table is of days, and the fit needs hours")
+        means = weather_hours(table, zone)  # an agency's hours need none of a cheap sensor's screening
+        study = study_of(table, Hours(means, max(means) + HOUR, {}), zone, SCALE)
     except UserError as error:
         raise UserError(f"{name}: {error}") from None
     return City(name, site["country"], f"{name}: {site['source']} ({site['licence']})", study)

@@ -27,18 +27,18 @@ SENSORS = {WEATHER: 0.6, WEATHER[:3]: 0.15, WEATHER[:2]: 0.1, (): 0.15}
 PROVIDER_SHARE = 0.5  # of outlooks that also tell of today and the last days
 
 
-class Sample(NamedTuple):
+class TrainingRows(NamedTuple):
     names: list[str]  # of the inputs
     rows: np.ndarray
     outcomes: np.ndarray  # departures of logged PM2.5 from the level: the mean, and for a day its worst hour
     regions: np.ndarray
 
-    def without(self, regions: Sequence[str]) -> "Sample":
+    def without(self, regions: Sequence[str]) -> "TrainingRows":
         kept = ~np.isin(self.regions, regions)
-        return Sample(self.names, self.rows[kept], self.outcomes[kept], self.regions[kept])
+        return TrainingRows(self.names, self.rows[kept], self.outcomes[kept], self.regions[kept])
 
 
-def draw(cities: Sequence[City], horizon: str, per_region: int, rng: np.random.Generator) -> Sample:
+def draw(cities: Sequence[City], horizon: str, per_region: int, rng: np.random.Generator) -> TrainingRows:
     """Return the rows of `per_region` issues from each region, shared out among its cities by their days."""
     days = Counter[str]()
     for city in cities:
@@ -53,7 +53,7 @@ def draw(cities: Sequence[City], horizon: str, per_region: int, rng: np.random.G
             rows.append(inputs.table()[known])
             outcomes.append((logged(came) - inputs.level[:, None, None])[known])
             regions += [city.region] * len(rows[-1])
-    return Sample(inputs.names, np.vstack(rows), np.vstack(outcomes), np.array(regions))
+    return TrainingRows(inputs.names, np.vstack(rows), np.vstack(outcomes), np.array(regions))
 
 
 def _days(study: Study, count: int, rng: np.random.Generator) -> tuple[Inputs, np.ndarray]:

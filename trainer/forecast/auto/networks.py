@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from trainer.estimators.distribution import BFGSBPRegressor
-from trainer.forecast.auto.examples import Sample
+from trainer.forecast.auto.examples import TrainingRows
 from trainer.graph import Tensor, converter
 
 MEMBERS = 12
@@ -56,7 +56,7 @@ class DayNetworks(BaseEstimator):
         self.members = members
         self.random_state = random_state
 
-    def fit(self, sample: Sample) -> "DayNetworks":
+    def fit(self, sample: TrainingRows) -> "DayNetworks":
         rng, rows, (means, worst) = np.random.default_rng(self.random_state), sample.rows, sample.outcomes.T
         self.columns_ = {name: _columns(sample.names, groups) for name, groups in GROUPS.items()}
 
@@ -97,7 +97,7 @@ def _convert(networks: DayNetworks, rows: Tensor) -> Tensor:
     return networks.outputs(rows, BFGSBPRegressor.to_graph, Tensor.beside)
 
 
-def fit_hours(sample: Sample, members: int = MEMBERS, seed: int = 0) -> BFGSBPRegressor:
+def fit_hours(sample: TrainingRows, members: int = MEMBERS, seed: int = 0) -> BFGSBPRegressor:
     """Return the fit whose `predict_distribution` gives the columns of the hourly model."""
     return _fit(
         "hours", sample.names, sample.rows, sample.outcomes[:, 0], members, np.random.default_rng(seed)

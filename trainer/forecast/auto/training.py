@@ -10,7 +10,7 @@ from edgeaq.forecast.auto.model import NAME, AutoCard, Horizon
 from edgeaq.models.card import Input
 from trainer.export import export_model
 from trainer.forecast.auto.cities import City
-from trainer.forecast.auto.examples import Sample, draw
+from trainer.forecast.auto.examples import TrainingRows, draw
 from trainer.forecast.auto.networks import MEMBERS, DayNetworks, fit_hours
 from trainer.forecast.training import VERIFIED_ROWS
 
@@ -30,7 +30,9 @@ def train_auto(
     return contents
 
 
-def fit_model(horizon: Horizon, sample: Sample, cities: Sequence[City], seed: int, members: int) -> bytes:
+def fit_model(
+    horizon: Horizon, sample: TrainingRows, cities: Sequence[City], seed: int, members: int
+) -> bytes:
     """Return the model file for a sample that was drawn from these cities."""
     estimator: Any
     if horizon == "days":
