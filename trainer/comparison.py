@@ -18,7 +18,7 @@ from edgeaq.times import HOUR, iso
 from trainer import calibration, metrics
 from trainer.calibration.scoring import formula_guesses
 from trainer.estimators.baselines import CLASSIFIERS
-from trainer.forecast.evaluation import CLIMATOLOGY, LOGISTIC, MODEL, PERSISTENCE, HeldOut, held_out
+from trainer.forecast.evaluation import AUTO, CLIMATOLOGY, LOGISTIC, MODEL, PERSISTENCE, HeldOut, held_out
 from trainer.forecast.methods import DEFAULT, METHODS, Method
 from trainer.forecast.study import Study
 from trainer.report import Grid
@@ -27,7 +27,12 @@ from trainer.report import Grid
 BASELINE_OF = {"plain FNN": "impmspso-fnn", "SVM": "pso-svm"}
 LABELLER, FORECASTER = "pso-svm", "paper-bfgs-bp"
 # What the default method's own report scores beside it, and their names here.
-RIVALS = {PERSISTENCE: PERSISTENCE, CLIMATOLOGY: CLIMATOLOGY, LOGISTIC: f"{LOGISTIC} on {DEFAULT}'s inputs"}
+RIVALS = {
+    PERSISTENCE: PERSISTENCE,
+    CLIMATOLOGY: CLIMATOLOGY,
+    AUTO: AUTO,
+    LOGISTIC: f"{LOGISTIC} on {DEFAULT}'s inputs",
+}
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +117,9 @@ def _contenders(
         contenders.append(Contender(name, hour, _days(result, MODEL), perf_counter() - started))
         if name == DEFAULT:
             contenders += [
-                Contender(shown, hour, _days(result, rival), None) for rival, shown in RIVALS.items()
+                Contender(shown, hour, _days(result, rival), None)
+                for rival, shown in RIVALS.items()
+                if rival in result.chances
             ]
     if not contenders:
         raise next(iter(failures.values()))

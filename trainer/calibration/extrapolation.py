@@ -49,15 +49,26 @@ class Extrapolation:
 
     @classmethod
     def of(
-        cls, columns: list[str], rows: np.ndarray, fitted: np.ndarray, reference: np.ndarray, is_cf1: bool
+        cls,
+        columns: list[str],
+        rows: np.ndarray,
+        fitted: np.ndarray,
+        reference: np.ndarray,
+        is_cf1: bool,
+        hours: int,
     ) -> "Extrapolation":
-        """From the training rows, whose first column is the raw value, and the fit's values for them."""
+        """From the training rows, whose first column is the raw value, and the fit's values for them.
+
+        `hours` counts the distinct hours of the rows, since the units of a batch see the same smoke.
+        """
         raw = rows[:, 0]
         ratio = _ratio(reference.sum(), raw.sum())
         own_gain = min(1.0, max(ratio, CF1_SLOPE) if is_cf1 else MOST_GAIN_CHANGE * ratio)
         gain, slope = _ratio(reference @ raw, raw @ raw), _ratio(np.cov(raw, fitted)[0, 1], raw.var(ddof=1))
         smoke_from = np.quantile(fitted, USUAL_SHARE) + SMOKE_MARGIN
-        most_lean = CONVINCING_HOURS / (CONVINCING_HOURS + _ramp(fitted - smoke_from, SMOKE_SPAN).sum())
+        most_lean = CONVINCING_HOURS / (
+            CONVINCING_HOURS + _ramp(fitted - smoke_from, SMOKE_SPAN).mean() * hours
+        )
         has_season = "temperature" in columns
         column = columns.index("temperature") if has_season else 0
         return cls(

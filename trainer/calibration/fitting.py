@@ -26,7 +26,9 @@ OUTSIDE_WIDENING = 0.1
 # A model's RMSE may pass the raw sensor's by less than a stretch of days can resolve: by this share over the
 # root of their number, and never by more than the second.
 CHANCE_OF_A_DAY, MOST_CHANCE = 0.15, 0.05
-MOST_ROWS = 30_000  # more add time, and no accuracy: a large batch repeats the same air in each unit
+# The units of a batch repeat the same air. With more rows than this for each hour, the fit would take the
+# repeats for evidence, and outweigh its priors.
+MOST_ROWS_AN_HOUR = 3
 # Validation within a short co-location sees little of the drift and seasons that service will. So an
 # allowance, as a share of the size of a value, joins the interval, and falls away as the days grow.
 UNSEEN_DRIFT, UNSEEN_DRIFT_DAYS = 0.33, 60
@@ -44,8 +46,8 @@ def fit_method(method: CalibrationMethod, hours: pd.DataFrame, target: str, seed
     """Fit some rows of `Pairs.frame`."""
     columns = _columns(method, hours, target)
     low, high = hours[columns].min().to_numpy(), hours[columns].max().to_numpy()
-    if len(hours) > MOST_ROWS:
-        hours = hours.sample(MOST_ROWS, random_state=seed).sort_index(kind="stable")
+    if len(hours) > (most := MOST_ROWS_AN_HOUR * hours.index.nunique()):
+        hours = hours.sample(most, random_state=seed).sort_index(kind="stable")
     rows, days = hours[columns].to_numpy(), hours.index.to_numpy() / DAY
     stand_ins = np.transpose([_stand_in(rows[:, 0], column, days) for column in rows.T])
     regressor = method.build(columns, seed)
@@ -63,7 +65,10 @@ def fit_calibrator(method: CalibrationMethod, pairs: Pairs, seed: int = 0) -> Ca
     rows = fill(hours[regression.columns].to_numpy(), regression.stand_ins)
     fitted, reference = regression.predict(hours), hours.reference.to_numpy()
     return Calibrator(
-        regression, Extrapolation.of(regression.columns, rows, fitted, reference, pairs.basis == "cf1")
+        regression,
+        Extrapolation.of(
+            regression.columns, rows, fitted, reference, pairs.basis == "cf1", hours.index.nunique()
+        ),
     )
 
 

@@ -13,7 +13,7 @@ from edgeaq.models.card import Input
 from edgeaq.models.model import Model
 from edgeaq.quantities import QUANTITIES
 from edgeaq.times import HOUR, iso
-from trainer.calibration.fitting import MOST_ROWS, choose, without_climate
+from trainer.calibration.fitting import choose, without_climate
 from trainer.calibration.methods import METHODS, candidates_for
 from trainer.calibration.pairing import Pairs, Units, pair_hours
 from trainer.calibration.report import training_report
@@ -21,6 +21,8 @@ from trainer.calibration.scoring import Scores, score_held_out
 from trainer.export import check_output, export_model, write_model
 from trainer.report import Report
 from trainer.tables import Table
+
+VERIFIED_ROWS = 30_000  # on which the exported graph must give what the fit does
 
 
 class NothingLearned(UserError):
@@ -91,7 +93,7 @@ def train_on_pairs(pairs: Pairs, method: str | None = None, seed: int = 0) -> Tr
         scores=scores.summary(),
         correction_share=final.calibrator.correction_share,
     )
-    hours = pairs.frame.tail(MOST_ROWS)
+    hours = pairs.frame.tail(VERIFIED_ROWS)
     rows = np.vstack([hours[regression.columns], without_climate(hours.tail(100))[regression.columns]])
     content = export_model(final.calibrator, card, rows)
     return Training(content, card, training_report(pairs, scores, final, card), scores)

@@ -37,7 +37,9 @@ FEWEST_TRIAL_HOURS = 48
 FORECAST_TRIAL_DAYS = 90  # a day gives one outcome, not 24
 FEWEST_TRIAL_DAYS = 30
 MOST_DOUBTED = 0.5  # of the newest hours: beyond it, the fault is no longer that of a few units or days
-MARGIN = 0.05  # the share by which a challenger's error must be lower
+# The share by which a challenger's error must be lower. Two forecasts differ less, as each is blended with
+# the shipped one.
+MARGINS = {"RMSE": 0.05, "RPS": 0.02}
 STANDARD_ERRORS = 1.3  # of the mean daily gain. A gain that comes of one day alone reaches 1
 
 
@@ -65,7 +67,7 @@ class Trial:
     @property
     def is_won(self) -> bool:
         is_steady = self.days > 1 and np.mean(self.gains) > STANDARD_ERRORS * sem(self.gains)
-        return bool(is_steady and self.challenger < (1 - MARGIN) * self.deployed)
+        return bool(is_steady and self.challenger < (1 - MARGINS[self.measure]) * self.deployed)
 
 
 @dataclass(frozen=True)
