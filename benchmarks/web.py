@@ -40,6 +40,7 @@ def fill_store(state_dir, names, days):
             database.execute("UPDATE copy SET station = ?", (name,))
             database.execute(f"INSERT INTO hours SELECT {columns}, checksum({columns}) FROM copy")
         database.commit()
+        database.execute("PRAGMA journal_mode = WAL")
 
 
 def feed(peer, names):

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from tempfile import SpooledTemporaryFile
 from types import SimpleNamespace
 from typing import Any
@@ -27,6 +27,7 @@ from edgeaq.web.server import BUFFERED_BYTES
 
 MAX_DAYS = 367  # in one request for history: any calendar year, with a day to spare
 DEFAULT_DAYS = 7
+JSON = "application/json"
 HISTORY_COLUMNS = ("time", *HistoryRow._fields[1:])
 
 
@@ -42,22 +43,22 @@ def api_routes(parts: WebParts, access: Access) -> Blueprint:
     @routes.get("/api/stations")
     def stations() -> Response:
         with open_overview(parts) as overview:
-            return _json([_station(each) for each in _chosen(overview)])
+            return _spooled(_json_list(map(_station, _chosen(overview))), JSON)
 
     @routes.get("/api/forecasts")
     def forecasts() -> Response:
         with open_overview(parts) as overview:
-            return _json([_forecasts(each) for each in _chosen(overview)])
+            return _spooled(_json_list(map(_forecasts, _chosen(overview))), JSON)
 
     @routes.get("/api/status")
     def status() -> Response:
         with open_overview(parts) as overview:
-            return _json(_status(overview))
+            return Response(encode(_status(overview)), mimetype=JSON)
 
     @routes.get("/api/history")
     def history() -> Response:
         with open_overview(parts) as overview:
-            return _spooled(_history_json(named_station(overview)), "application/json")
+            return _spooled(_json_list(map(_history_entry, _history(named_station(overview)))), JSON)
 
     @routes.get("/api/history.csv")
     def history_csv() -> Response:
@@ -74,10 +75,6 @@ def api_routes(parts: WebParts, access: Access) -> Blueprint:
             return Response(metrics.exposition(overview), content_type=metrics.CONTENT_TYPE)
 
     return routes
-
-
-def _json(content: object) -> Response:
-    return Response(encode(content), mimetype="application/json")
 
 
 def _chosen(overview: Overview) -> list[StationView]:
@@ -145,10 +142,13 @@ def _history(station: StationView) -> Iterator[tuple[Any, ...]]:
         yield iso(row.start, zone), *map(_rounded, row[1:-2]), row.model, row.flags or ""
 
 
-def _history_json(station: StationView) -> Iterator[str]:
+def _history_entry(row: tuple[Any, ...]) -> dict[str, object]:
+    return dict(zip(HISTORY_COLUMNS, row, strict=True), flags=row[-1].split())
+
+
+def _json_list(entries: Iterable[object]) -> Iterator[str]:
     yield "["
-    for number, (*values, flags) in enumerate(_history(station)):
-        entry = dict(zip(HISTORY_COLUMNS, (*values, flags.split()), strict=True))
+    for number, entry in enumerate(entries):
         yield ("," if number else "") + encode(entry).decode()
     yield "]"
 

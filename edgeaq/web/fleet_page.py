@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from edgeaq.places import Place
 from edgeaq.times import DAY, HOUR, local_time
 from edgeaq.web.charts import LineChart, Series, line_chart, sparkline
-from edgeaq.web.history import pm25_by_day
 from edgeaq.web.overview import Overview, StationView
 from edgeaq.web.periods import ChartPeriod, chart_period
 from edgeaq.web.site_map import site_map
@@ -81,12 +80,13 @@ class FleetPage:
 
     def _values(self, station: StationView, period: ChartPeriod) -> dict[int, float]:
         """Return a station's means on the steps of the period, whose zone may not be the station's."""
-        hours = self.overview.past.pm25(station.name, period.start, period.end)
+        past, zone = self.overview.past, period.zone
         if not period.is_daily:
+            hours = past.pm25(station.name, period.start, period.end)
             return {at - (at - period.start) % HOUR: pm25 for at, pm25 in hours.items()}
         return {
-            local_time(day, period.zone): fsum(values) / len(values)
-            for day, values in pm25_by_day(hours, period.zone).items()
+            local_time(day, zone): fsum(values) / len(values)
+            for day, values in past.pm25_by_day(station.name, period.first_day, period.last_day, zone)
             if len(values) >= self.overview.scale.hours_needed
         }
 

@@ -1,13 +1,13 @@
 """A station's past as the dashboard and the API give it: valid hours, their days, and its uptime."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date, timedelta
+from functools import lru_cache
 from itertools import groupby
 from math import fsum
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from edgeaq.errors import Fault, UserError
@@ -21,8 +21,6 @@ from edgeaq.storage.schema import FILE_NAME
 from edgeaq.times import HOUR, local_date, local_time
 
 MEANS = HistoryRow._fields[2:-2]
-
-Row = TypeVar("Row", bound=tuple[Any, ...])
 
 
 class Past:
@@ -57,6 +55,14 @@ class Past:
         marks = self.marks.get(station, UNMARKED)
         return {at: pm25 for at, pm25 in hours.items() if not marks.spoiling(at)} if marks.marks else hours
 
+    def pm25_by_day(
+        self, station: str, first: date, last: date, zone: ZoneInfo
+    ) -> Iterator[tuple[date, list[float]]]:
+        """Yield each local day from `first` to `last` that has such hours, with their PM2.5."""
+        for day, start, end in _days(first, last, zone):
+            if hours := self.pm25(station, start, end):
+                yield day, list(hours.values())
+
     def uptime(self, station: str, now: float) -> float | None:
         return queries.uptime(self._database, station, now) if station in self.extents else None
 
@@ -81,32 +87,21 @@ def is_valid(hour: HistoryRow) -> bool:
     return hour.completeness >= COMPLETE and hour.pm25 is not None
 
 
-def by_day(hours: Iterable[Row], zone: ZoneInfo) -> Iterator[tuple[date, list[Row]]]:
-    """Yield each local day with its rows. Each row begins with its hour's start, and they are in order."""
-    day, day_end = date.min, 0
-
-    def day_of(hour: Row) -> date:
-        nonlocal day, day_end
-        if hour[0] >= day_end:
-            day = local_date(hour[0], zone)
-            day_end = local_time(day + timedelta(1), zone)
-        return day
-
-    return ((each, list(rows)) for each, rows in groupby(hours, day_of))
-
-
-def pm25_by_day(hours: Mapping[int, float], zone: ZoneInfo) -> dict[date, list[float]]:
-    return {day: [pm25 for _, pm25 in pairs] for day, pairs in by_day(hours.items(), zone)}
-
-
 def daily_means(hours: Iterable[HistoryRow], zone: ZoneInfo, needed: int) -> Iterator[HistoryRow]:
     """Yield the means of each day's valid hours. A day with fewer than `needed` has no values."""
-    for day, rows in by_day(filter(is_valid, hours), zone):
+    for day, group in groupby(filter(is_valid, hours), lambda hour: local_date(hour.start, zone)):
+        rows = list(group)
         start, end = (local_time(day + timedelta(ahead), zone) for ahead in (0, 1))
         _, _, *columns, models, flags = zip(*rows, strict=True)
         means = (_mean(column, needed) for column in columns)
         all_flags = " ".join(sorted({flag for each in set(flags) if each for flag in each.split()}))
         yield HistoryRow._make((start, len(rows) * HOUR / (end - start), *means, models[-1], all_flags))
+
+
+@lru_cache(4)  # compared stations share their days
+def _days(first: date, last: date, zone: ZoneInfo) -> list[tuple[date, int, int]]:
+    days = [first + timedelta(ahead) for ahead in range((last - first).days + 1)]
+    return [(day, local_time(day, zone), local_time(day + timedelta(1), zone)) for day in days]
 
 
 def _mean(values: Sequence[float | None], needed: int) -> float | None:

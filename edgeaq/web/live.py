@@ -33,8 +33,19 @@ class Latest:
     index: received.ReceivedIndex | None = None
     alert: received.ReceivedAlerts | None = None
     forecast: received.ReceivedForecast | None = None
-    hourly: received.ReceivedHourly | None = None
     payloads: dict[str, bytes] = field(default_factory=dict)
+
+    @property
+    def hourly(self) -> received.ReceivedHourly | None:
+        """It is decoded when it is needed, as a fleet's would take megabytes."""
+        payload = self.payloads.get("hourly")
+        return _decode(payload, received.ReceivedHourly) if payload else None
+
+    def keep(self, kind: Kind, payload: bytes, content: msgspec.Struct | None) -> None:
+        if kind in PASSED_ON:
+            self.payloads[kind] = payload
+        if kind != "hourly":
+            setattr(self, kind, content)
 
 
 class Live:
@@ -77,7 +88,7 @@ class Live:
             if kind == "health":  # the daemon has dismissed the station
                 self.stations.pop(name, None)
             elif name in self.stations:
-                setattr(self.stations[name], kind, None)
+                self.stations[name].keep(kind, payload, None)
             return
         content = _decode(payload, received.KINDS[kind])
         if name not in self.stations:
@@ -87,15 +98,13 @@ class Live:
         latest = self.stations[name]
         if isinstance(content, received.ReceivedReading) and _is_overtaken(content, latest.reading):
             return
-        if kind in PASSED_ON:
-            latest.payloads[kind] = payload
-        setattr(latest, kind, content)
+        latest.keep(kind, payload, content)
 
 
 def _decode(payload: bytes, kind: type[Content]) -> Content:
     if len(payload) > MAX_MESSAGE_BYTES:
         raise ValueError(f"it is larger than {MAX_MESSAGE_BYTES} bytes")
-    return msgspec.json.decode(payload, type=kind)
+    return msgspec.json.decode(payload.decode(), type=kind)  # so that skipped fields are UTF-8 too
 
 
 def _is_overtaken(reading: received.ReceivedReading, last: received.ReceivedReading | None) -> bool:

@@ -1,7 +1,7 @@
 """The calendar of a station's daily levels."""
 
 from calendar import monthrange
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -23,20 +23,20 @@ def first_calendar_day(today: date) -> date:
 
 
 def calendar_months(
-    hours: Mapping[date, Sequence[float]], today: date, scale: Scale
+    hours_by_day: Iterable[tuple[date, Sequence[float]]], today: date, scale: Scale
 ) -> list[list[CalendarDay]]:
     """Return the days of each month since the first with data. Today has no level, as it is not over."""
-    if not hours:
+    figures = {day: scale.daily_value("pm25", hours) if day < today else None for day, hours in hours_by_day}
+    if not figures:
         return []
-    first = min(hours)
+    first = min(figures)
     months = []
     for count in range(first.year * 12 + first.month - 1, today.year * 12 + today.month):
         year, month = count // 12, count % 12 + 1
         days = (date(year, month, number + 1) for number in range(monthrange(year, month)[1]))
-        months.append([_graded(day, hours.get(day, ()) if day < today else (), scale) for day in days])
+        months.append([_graded(day, figures.get(day), scale) for day in days])
     return months
 
 
-def _graded(day: date, hours: Sequence[float], scale: Scale) -> CalendarDay:
-    pm25 = scale.daily_value("pm25", hours)
+def _graded(day: date, pm25: float | None, scale: Scale) -> CalendarDay:
     return CalendarDay(day, pm25, None if pm25 is None else level_of(pm25, scale))

@@ -1,5 +1,6 @@
 """How each station and the installation stand at one moment. The pages, API and metrics show this."""
 
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,6 +33,8 @@ from edgeaq.web.received import (
 
 FRESH_FOR = 15 * MINUTE  # or for longer, while the daemon vouches for a station that sends seldom
 OVERDUE_AFTER = HOUR  # past the time when a new forecast was due
+
+_one_at_a_time = threading.Lock()  # two pages at once would take twice the memory, and be no quicker
 
 # Stale: its last value is too old, but the daemon has not called it silent. Retired: only its hours are left.
 StationState = Literal["online", "stale", "silent", "offline", "retired"]
@@ -86,7 +89,7 @@ class Overview:
 
 @contextmanager
 def open_overview(parts: WebParts) -> Iterator[Overview]:
-    with open_past(parts.config.state_dir) as past:
+    with _one_at_a_time, open_past(parts.config.state_dir) as past:
         yield Overview(parts, past, time.time())
 
 

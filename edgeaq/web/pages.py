@@ -1,10 +1,11 @@
 """The routes of the dashboard. All pages share one address, and links are relative to it."""
 
 import logging
+from io import BytesIO
 from itertools import starmap
 from urllib.parse import urlencode
 
-from flask import Blueprint, Response, make_response, redirect, render_template, request
+from flask import Blueprint, Response, current_app, make_response, redirect, render_template, request
 
 from edgeaq import __version__
 from edgeaq.scales import SCALES, Category
@@ -53,16 +54,16 @@ def link(**changes: object) -> str:
     )
 
 
-def _page(overview: Overview) -> str:
+def _page(overview: Overview) -> bytes:
     """Return the page that the query names. A lone station needs no page of all stations."""
     span, stations = choice("span", SPAN_DAYS), list(overview.stations.values())
     if "station" in request.args or len(stations) == 1:
         station = named_station(overview) if "station" in request.args else stations[0]
         until = moment("until", station.zone)
         page = StationPage(station, span, until.date() if until else None)
-        return render_template("station.html", overview=overview, station=station, page=page)
+        return _drawn("station.html", overview=overview, station=station, page=page)
     if not stations:
-        return render_template("welcome.html", overview=overview)
+        return _drawn("welcome.html", overview=overview)
     query = FleetQuery(
         search=request.args.get("search", ""),
         show=choice("show", SHOWN),
@@ -71,7 +72,15 @@ def _page(overview: Overview) -> str:
         compare=list(dict.fromkeys(request.args.getlist("compare"))),
         span=span,
     )
-    return render_template("fleet.html", overview=overview, page=FleetPage(overview, query), query=query)
+    return _drawn("fleet.html", overview=overview, page=FleetPage(overview, query), query=query)
+
+
+def _drawn(template: str, **context: object) -> bytes:
+    """Return a page. Joining its many small pieces only at the end would take megabytes."""
+    page = BytesIO()
+    current_app.update_template_context(context)
+    current_app.jinja_env.get_template(template).stream(context).dump(page, "utf-8")
+    return page.getvalue()
 
 
 def _login_form(was_wrong: bool) -> Response:

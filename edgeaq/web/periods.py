@@ -22,6 +22,10 @@ class ChartPeriod(NamedTuple):
         return self.span == "year"
 
     @property
+    def first_day(self) -> date:
+        return local_date(self.start, self.zone)
+
+    @property
     def last_day(self) -> date:
         return local_date(self.end - 1, self.zone)
 
@@ -50,7 +54,7 @@ class ChartPeriod(NamedTuple):
                 yield midnight, str(day.year) if day.month == 1 else f"{day:%b}"
 
     def _days(self) -> Iterator[date]:
-        first = local_date(self.start, self.zone)
+        first = self.first_day
         return (first + timedelta(ahead) for ahead in range((self.last_day - first).days + 1))
 
 

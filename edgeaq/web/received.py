@@ -99,6 +99,7 @@ class ReceivedAlerts(Struct):
 
 class ReceivedDay(Struct):
     date: date
+    lead: int
     level: Level
     category_english: str
     probabilities: Annotated[list[Share], Meta(min_length=6, max_length=6)]

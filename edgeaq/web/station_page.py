@@ -8,9 +8,9 @@ from edgeaq.messages.alert import grades_worst_hour
 from edgeaq.messages.now import advice_for
 from edgeaq.readings.marks import UNMARKED
 from edgeaq.storage.queries import HistoryRow
-from edgeaq.times import HOUR, hour_start, local_date, local_time
+from edgeaq.times import HOUR, hour_start, local_date
 from edgeaq.web.charts import LineChart, Series, line_chart
-from edgeaq.web.history import daily_means, is_valid, pm25_by_day
+from edgeaq.web.history import daily_means, is_valid
 from edgeaq.web.months import calendar_months, first_calendar_day
 from edgeaq.web.overview import StationView
 from edgeaq.web.periods import SPAN_DAYS, ChartPeriod, chart_period
@@ -30,8 +30,8 @@ class StationPage:
         self.marks = [
             mark for mark in marks if mark.start < self.period.end and self.period.start <= mark.end
         ]
-        year = past.pm25(station.name, local_time(first_calendar_day(station.today), zone), self.overview.now)
-        self.months = calendar_months(pm25_by_day(year, zone), station.today, scale)
+        days = past.pm25_by_day(station.name, first_calendar_day(station.today), station.today, zone)
+        self.months = calendar_months(days, station.today, scale)
         self.days_by_level = Counter(day.level for month in self.months for day in month)
 
     @property

@@ -90,7 +90,7 @@ def forecasts(today: date, age=0):
             "valid_until": stamp(issued + 24 * HOUR),
             "scale": "cn-2026",
             "model": "auto-1",
-            "days": [day | {"date": str(today + timedelta(lead))} for lead in (1, 2, 3)],
+            "days": [day | {"date": str(today + timedelta(lead)), "lead": lead} for lead in (1, 2, 3)],
             "record": [{"lead": 1, "days": 40, "hit_rate": 0.65, "hit_rate_persistence": 0.45}],
         },
         "hourly": {

@@ -41,7 +41,7 @@ def test_a_day_runs_from_local_midnight_to_local_midnight(zone, day, hours):
 def test_the_calendar_grades_finished_days_by_the_rule_of_the_scale(scale, figure, level):
     day = [10.0] * 23 + [58.0]
     hours = {date(2025, 12, 31): day, date(2026, 1, 1): day[:10], date(2026, 1, 2): day}
-    december, january = calendar_months(hours, date(2026, 1, 2), SCALES[scale])
+    december, january = calendar_months(hours.items(), date(2026, 1, 2), SCALES[scale])
     assert december[-1] == (date(2025, 12, 31), figure, level)
     assert {each.level for each in january} == {None}
     assert first_calendar_day(date(2026, 1, 2)) == date(2025, 2, 1)
