@@ -129,13 +129,13 @@ class BrokerConnection:
 
     def _receive(self, _c: Client, _u: Any, message: MQTTMessage) -> None:
         try:
-            topic = message.topic
+            topic, payload = message.topic, bytes(message.payload)
             if self._awaited:
                 with self._echoes:
                     for missing in self._awaited:
-                        missing.discard(Message(topic, message.payload))
+                        missing.discard(Message(topic, payload))
                     self._echoes.notify_all()
-            self._on_message(topic, message.payload, message.retain)
+            self._on_message(topic, payload, message.retain)
         except Exception:  # paho would end its thread, and no later message would arrive
             log.exception("a message could not be handled")
 

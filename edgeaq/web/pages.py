@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 def page_routes(parts: WebParts, access: Access) -> Blueprint:
     routes = Blueprint("pages", __name__)
     scale = SCALES[parts.config.scale]
-    for name, value in {"scale": scale, "spans": SPAN_DAYS, "link": link, "version": __version__}.items():
-        routes.add_app_template_global(value, name)  # type: ignore[type-var]
+    in_every_template = {"scale": scale, "spans": SPAN_DAYS, "link": link, "version": __version__}
+    routes.record_once(lambda state: state.app.jinja_env.globals.update(in_every_template))
 
     @routes.get("/")
     def dashboard() -> Response:
