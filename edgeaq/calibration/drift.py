@@ -20,7 +20,7 @@ import numpy as np
 from edgeaq.times import DAY, HOUR
 
 
-class Conditions(NamedTuple):
+class Predictors(NamedTuple):
     """What the error may depend on, at one reading or over one hour."""
 
     modelled: float  # the model's value
@@ -36,7 +36,7 @@ class Conditions(NamedTuple):
         return self.modelled + self.level / 2
 
 
-def terms(time: float, now: Conditions) -> list[float]:
+def terms(time: float, now: Predictors) -> list[float]:
     """Return the error's terms in the pollutant's unit, ordered as QUICK_SPREADS and SLOW_SPREADS are."""
     size, angle = now.size, 2 * pi * (time // HOUR * HOUR % DAY) / DAY
     lasting = [now.modelled, now.level, now.modelled - now.last_hours]
@@ -103,13 +103,13 @@ class Drift:
     )  # mean squares, relative to the size
     blend: list[float] = field(default_factory=lambda: [0.0] * len(MEMORIES))
 
-    def error(self, time: float, now: Conditions) -> tuple[float, float]:
+    def error(self, time: float, now: Predictors) -> tuple[float, float]:
         """Return what to add to the modelled value, and the share of the quick terms that has not faded."""
         age, products = self._age(time, now), list(map(mul, self.blend, terms(time, now)))
         quick, slow = exp(-age / QUICK_HOURS), exp(-age / SLOW_HOURS)
         return quick * sum(products[:QUICK_TERMS]) + slow * sum(products[QUICK_TERMS:]), quick
 
-    def learn(self, start: int, then: Conditions, reference: float) -> None:
+    def learn(self, start: int, then: Predictors, reference: float) -> None:
         """Update both filters with the reference's mean for the hour that began at `start`."""
         row, kept = np.array(terms(start, then)), np.exp(-self._age(start, then) / MEMORIES)
         means, covariances = np.array(self.means), np.array(self.covariances)
@@ -134,7 +134,7 @@ class Drift:
         self.means, self.covariances, self.misses = means.tolist(), covariances.tolist(), misses.tolist()
         self.blend = (weights @ means / weights.sum()).tolist()
 
-    def _age(self, time: float, now: Conditions) -> float:
+    def _age(self, time: float, now: Predictors) -> float:
         """Return the hours since the newest hour learnt, and more if the air has changed since."""
         if self.hour is None:
             return 0.0

@@ -6,7 +6,7 @@ from statistics import fmean, median_low
 from typing import TypeVar
 
 from edgeaq.calibration.alignment import MAX_SHIFT_HOURS, align
-from edgeaq.calibration.drift import Conditions, Drift
+from edgeaq.calibration.drift import Drift, Predictors
 from edgeaq.calibration.features import coarseness
 from edgeaq.calibration.methods import Estimate
 from edgeaq.quantities import Values
@@ -27,7 +27,7 @@ Value = TypeVar("Value")
 @dataclass(slots=True)
 class FollowerState:
     model: str = ""  # whose errors it has learnt
-    hours: dict[int, Conditions] = field(default_factory=dict)  # the station's own, by start
+    hours: dict[int, Predictors] = field(default_factory=dict)  # the station's own, by start
     reference: dict[int, float] = field(default_factory=dict)  # by the start that it was stamped with
     shift: int = 0  # seconds that the scan of the clocks adds to those stamps
     unscanned: int = 0  # reference hours since that scan
@@ -69,10 +69,10 @@ class Follower:
                 state.hours[hour.start] = known._replace(modelled=round(modelled, 4))
                 self._revise(hour.start)
             return
-        conditions = self._conditions(hour.start, hour.raw, modelled)
-        _keep(state.hours, hour.start, Conditions(*(round(figure, 4) for figure in conditions)))
+        predictors = self._predictors(hour.start, hour.raw, modelled)
+        _keep(state.hours, hour.start, Predictors(*(round(figure, 4) for figure in predictors)))
         if state.past is None or not 0 < state.past[0] - hour.start < FADE_UNTIL:  # or else it is a backlog's
-            last_hours = conditions.last_hours + (modelled - conditions.last_hours) / 4
+            last_hours = predictors.last_hours + (modelled - predictors.last_hours) / 4
             state.past = hour.start, modelled, last_hours, self._level()
         self._learn(hour.start)
 
@@ -83,7 +83,7 @@ class Follower:
         drift, (modelled, low, high, flags) = self.state.drift, estimate
         if drift.hour is None or (silence := abs(time - drift.hour)) >= FADE_UNTIL:
             return estimate
-        now = self._conditions(time, inputs, modelled)
+        now = self._predictors(time, inputs, modelled)
         error, freshness = drift.error(time, now)
         value = max(modelled + error * min(1, (FADE_UNTIL - silence) / (FADE_UNTIL - FADE_FROM)), 0.0)
         if low is not None and high is not None:
@@ -93,13 +93,13 @@ class Follower:
             high = value + own + (1 - freshness) * (high - modelled)
         return Estimate(value, low, high, (*flags, "following"))
 
-    def _conditions(self, time: float, inputs: Values, modelled: float) -> Conditions:
+    def _predictors(self, time: float, inputs: Values, modelled: float) -> Predictors:
         start, last_hour, last_hours, level = self.state.past or (0, modelled, modelled, modelled)
         if not 0 < time - start < 3 * HOUR:
             last_hour = last_hours = modelled
         dampness = (inputs.get("humidity", 60) - 60) / 25
         coarse = coarseness(inputs["pm25"], inputs["pm10"]) if "pm25" in inputs and "pm10" in inputs else 0.0
-        return Conditions(modelled, last_hour, last_hours, max(level, 0.01), dampness, coarse)
+        return Predictors(modelled, last_hour, last_hours, max(level, 0.01), dampness, coarse)
 
     def _level(self) -> float:
         """Return the week's mean. The reference sets a floor, in case the model gives zero all week."""
@@ -117,7 +117,7 @@ class Follower:
         if self._is_credible(start, then, value):
             state.drift.learn(start, then, value)
 
-    def _is_credible(self, start: int, then: Conditions, value: float) -> bool:
+    def _is_credible(self, start: int, then: Predictors, value: float) -> bool:
         """Tell whether a reference value is fit to learn from.
 
         One that is far from the expected value counts only if the hour before was close to it without being

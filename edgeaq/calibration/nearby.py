@@ -178,7 +178,7 @@ class MonitorLearner:
     def faults(self) -> list[Fault]:
         """Return what keeps the monitors from calibrating this station, once it has had time to hear them."""
         state, neighbours = self.state, self._neighbours()
-        if self._is_unrelated:
+        if state.doubt and self._is_unrelated:
             reason = (
                 f"{DOUBTS[state.doubt]}, so they do not calibrate it. If it is indoors, set indoor = true; "
                 "if not, check the sensor and look for nearer monitors with `edgeaq monitors --list`"

@@ -47,6 +47,7 @@ class ForecastState:
     record: Record = field(default_factory=Record)
     learner: Learner = field(default_factory=Learner)
     has_hourly: bool = False  # whether there is an hourly forecast to withdraw
+    moved: int = 0  # when the station came to the place that the record and the learner describe
 
 
 class Issue(NamedTuple):
@@ -75,6 +76,14 @@ class Forecaster:
 
     def take_outlook(self, outlook: Outlook) -> None:
         self.state.outlook = outlook
+
+    def take_move(self, time: int) -> None:
+        """Forget what was learnt at an earlier place, and have its forecast replaced or withdrawn."""
+        state = self.state
+        if time > state.moved:
+            self.state = ForecastState(
+                daily=state.daily, outlook=state.outlook, has_hourly=state.has_hourly, moved=time
+            )
 
     def published(self) -> list[Forecast]:
         """Return what was issued earlier and is still to be shown, for a broker that may have lost it."""
@@ -137,7 +146,7 @@ class Forecaster:
     def _forget_other_scale(self) -> None:
         state = self.state
         if state.daily and state.daily.scale != self.scale.name:
-            self.state = ForecastState(outlook=state.outlook, has_hourly=state.has_hourly)
+            self.state = ForecastState(outlook=state.outlook, has_hourly=state.has_hourly, moved=state.moved)
 
     def _on_time(self, hours: NDArray[np.float64], today: date) -> Issue | None:
         """Issue by the trained model, or by the shipped one where there is none or it cannot answer."""

@@ -36,6 +36,7 @@ class Reports:
         old, self._profile, forecaster = self._profile, profile, self.forecaster
         forecaster.model, forecaster.scale = profile.forecast, profile.scale
         forecaster.zone, forecaster.issue_hour = profile.zone, profile.issue_hour
+        forecaster.take_move(profile.marks.installed(MOVES))
         if (old.marks, old.trusted) != (profile.marks, profile.trusted):
             self.recall_again()
         if (old.marks, old.trusted, old.scale) != (profile.marks, profile.trusted, profile.scale):

@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -15,7 +15,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from edgeaq.cli import main
-from edgeaq.forecast import Forecaster, HourlyForecast, Outlook
+from edgeaq.forecast import Forecaster, HourlyForecast, Outlook, auto
 from edgeaq.forecast.auto.arrays import HOURS
 from edgeaq.forecast.auto.inputs import day_inputs, hour_inputs
 from edgeaq.forecast.auto.learner import Learner
@@ -25,9 +25,12 @@ from edgeaq.forecast.prediction import logged
 from edgeaq.messages.forecast import HourlyMessage, hourly_content
 from edgeaq.models.model import Model
 from edgeaq.readings.history import COLUMNS, History
+from edgeaq.readings.marks import Mark, StationMarks
 from edgeaq.scales import SCALES
 from edgeaq.storage.parts import forecast as stored
+from edgeaq.storage.store import Store
 from edgeaq.times import DAY, HOUR
+from tests.core.bench import MIDNIGHT, Bench
 from tests.forecast.stations import SCALE, ZONE, at, forecasts, history_of, simulated, table, write
 from trainer.forecast.auto.replay import corrected, daily_drafts
 from trainer.forecast.study import prepare
@@ -71,7 +74,7 @@ def test_the_shipped_files_are_small_fit_todays_inputs_and_credit_their_data():
         card = shipped(horizon).card
         assert [column.name for column in card.inputs] == made.names
         assert any("US Department of State" in credit for credit in card.credits)
-        assert len(files("edgeaq.forecast.auto").joinpath(f"{horizon}.onnx").read_bytes()) < 500_000
+        assert Path(auto.__file__).with_name(f"{horizon}.onnx").stat().st_size < 500_000
 
 
 def test_the_command_gives_what_the_trainer_scores_and_reads_only_the_past(tmp_path, capsys):
@@ -147,6 +150,27 @@ def test_what_it_has_learnt_survives_a_restart_and_damage_costs_only_that():
     kept.learner.sums = kept.learner.sums[:-4]
     assert stored.load(kept).learner == Learner()
     assert stored.load(kept).record.totals
+
+
+@pytest.mark.parametrize("kind", ["move", "swap"])
+def test_a_move_withdraws_the_old_places_forecast_and_its_lessons_once(tmp_path, kind):
+    def state(bench):
+        return next(part.state for part in bench.fleet.stations["roof"].parts() if part.kind == "forecast")
+
+    store, now = Store(tmp_path), MIDNIGHT + 4 * DAY
+    bench = Bench(store=store)
+    bench.fill(MIDNIGHT, hours=4 * 24, pm25=90, step=1800)
+    assert state(bench).learner.sums
+    marks = StationMarks((Mark("roof", kind, now, now),))
+    bench.fleet.stations["roof"].configure(replace(bench.profile, marks=marks))
+    bench.fill(now, hours=2, pm25=10, step=1800)
+    latest, is_kept = bench.published("forecast")[-1], kind == "swap"
+    assert bool(latest["days"]) == bool(state(bench).learner.sums) == is_kept
+
+    bench.fill(now + 2 * HOUR, hours=3 * 24, pm25=10, step=1800)
+    assert bench.published("forecast")[-1]["record"][0]["days"] == (5 if is_kept else 1)
+    bench.settle(routine=1)
+    assert state(Bench(store=store, marks=marks)).learner.sums == state(bench).learner.sums != b""
 
 
 def test_a_day_that_a_late_backlog_completes_is_still_scored_and_learnt_from():

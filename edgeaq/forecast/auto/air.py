@@ -80,11 +80,17 @@ def describe_air(pm25: Floats) -> Air:
         *(1 / np.sqrt(weights.sum(1) + 0.5), np.minimum(silence, 6), roughness, *memory),
     )
     return Air(
-        level,
-        latest,
-        *(np.array(columns).T for columns in (today, peak, background, traits)),
-        *(cycle, cycles[:, 1], scatter @ _SMOOTHING, recent[:, -24:] @ _SMOOTHING),
-        np.where(known, hours, np.nan),
+        level=level,
+        latest=latest,
+        today=np.array(today).T,
+        peak=np.array(peak).T,
+        background=np.array(background).T,
+        traits=np.array(traits).T,
+        cycle=cycle,
+        recent_cycle=cycles[:, 1],
+        scatter=scatter @ _SMOOTHING,
+        yesterday=recent[:, -24:] @ _SMOOTHING,
+        usual_hours=np.where(known, hours, np.nan),
     )
 
 
@@ -102,7 +108,7 @@ def _usual_days(days: Floats, is_known: np.ndarray) -> np.ndarray:
     return distances <= ODD_DAY * np.maximum(deviation, PRIOR_CHANGE)[:, None]
 
 
-def _filled(departures: Floats, is_known: np.ndarray) -> tuple[Floats, Floats]:
+def _filled(departures: Floats, is_known: np.ndarray) -> tuple[Floats, np.ndarray]:
     """Let each gap fade from the last known hour. Also return for how many hours the latest gap has run."""
     places = np.arange(departures.shape[1])
     last_known = np.maximum.accumulate(is_known * places, axis=1)

@@ -1,7 +1,7 @@
 """The two shipped ONNX files: one for the next days, and one for the next hours."""
 
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -29,7 +29,7 @@ class AutoCard(Card, kw_only=True):
 @cache
 def shipped(horizon: Horizon) -> Model[AutoCard]:
     """Return a shipped model. It is read when first needed, and then serves every station."""
-    return Model(files(__package__).joinpath(f"{horizon}.onnx").read_bytes(), AutoCard)
+    return Model(Path(__file__).with_name(f"{horizon}.onnx").read_bytes(), AutoCard)
 
 
 def run(model: Model[AutoCard], inputs: Inputs) -> Floats:

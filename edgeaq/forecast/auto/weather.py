@@ -89,7 +89,7 @@ def describe_outlook(outlook: Floats, station: StationWeather) -> ComingWeather:
     ahead = coming - recent[:, None]
     changes = np.diff(ahead, axis=1, prepend=today, append=ahead[:, -1:])
     return ComingWeather(
-        is_known * 1.0,
+        is_known.astype(float),
         _bounded(ahead + otherwise(days - month)[:, None]),
         *(_bounded(changes[:, :-1]), _bounded(changes[:, 1:]), _bounded(ahead - today)),
         _bounded(coming[..., _ABSOLUTE] - _MILD),
@@ -116,4 +116,5 @@ def _sensitivity(quarters: Floats, usual_hours: Floats) -> Floats:
     pm25 = (pm25 - mean(pm25, 1)[:, None]).reshape(issues, -1, 1)
     weather = quarters.reshape(issues, -1, len(SERIES)) * ~np.isnan(pm25)
     across = weather.swapaxes(1, 2)
-    return np.linalg.solve(across @ weather + RIDGE * np.eye(len(SERIES)), across @ otherwise(pm25))[..., 0]
+    slopes = np.linalg.solve(across @ weather + RIDGE * np.eye(len(SERIES)), across @ otherwise(pm25))
+    return slopes[..., 0].astype(float)

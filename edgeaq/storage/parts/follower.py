@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from edgeaq.calibration.drift import Conditions, Drift
+from edgeaq.calibration.drift import Drift, Predictors
 from edgeaq.calibration.following import FollowerState
 
 VERSION = 1
@@ -32,7 +32,7 @@ class StoredFollower(Struct):
 def dump(state: FollowerState) -> StoredFollower:
     return StoredFollower(
         model=state.model,
-        hours={start: (*conditions,) for start, conditions in state.hours.items()},
+        hours={start: (*predictors,) for start, predictors in state.hours.items()},
         reference=state.reference,
         shift=state.shift,
         unscanned=state.unscanned,
@@ -45,7 +45,7 @@ def dump(state: FollowerState) -> StoredFollower:
 def load(stored: StoredFollower) -> FollowerState:
     return FollowerState(
         model=stored.model,
-        hours={start: Conditions(*figures) for start, figures in stored.hours.items()},
+        hours={start: Predictors(*figures) for start, figures in stored.hours.items()},
         reference=stored.reference,
         shift=stored.shift,
         unscanned=stored.unscanned,

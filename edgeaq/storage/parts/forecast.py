@@ -93,6 +93,7 @@ class StoredForecast(Struct):
     record: StoredRecord
     learner: StoredLearner | None = None
     has_hourly: bool = False
+    moved: int = 0
 
 
 def dump(state: ForecastState) -> StoredForecast:
@@ -109,6 +110,7 @@ def dump(state: ForecastState) -> StoredForecast:
         record=StoredRecord(pending, record.totals),
         learner=_dump_learner(state.learner),
         has_hourly=state.has_hourly,
+        moved=state.moved,
     )
 
 
@@ -126,6 +128,7 @@ def load(stored: StoredForecast) -> ForecastState:
         record=Record(pending, record.totals),
         learner=_load_learner(stored.learner) if stored.learner else Learner(),
         has_hourly=stored.has_hourly,
+        moved=stored.moved,
     )
 
 

@@ -62,14 +62,15 @@ class DayNetworks(BaseEstimator):
 
         def fit(name: str, given: np.ndarray, chosen: np.ndarray, outcomes: np.ndarray) -> BFGSBPRegressor:
             names = [*GIVEN[: given.shape[1]], *(sample.names[column] for column in self.columns_[name])]
-            inputs = np.hstack([given[chosen], rows[np.ix_(chosen, self.columns_[name])]])
+            inputs = np.hstack([given[chosen], rows[np.ix_(chosen, np.array(self.columns_[name]))]])
             return _fit(name, names, inputs, outcomes[chosen], self.members, rng)
 
         every = np.ones(len(rows), bool)
         self.fits_ = {"air": fit("air", rows[:, :0], every, means)}
         air = _predict(self.fits_["air"], rows[:, self.columns_["air"]])
         for name in ("station", "outlook"):
-            if (known := rows[:, _columns(sample.names, [f"{name}_known"])].any(axis=1)).any():
+            known = rows[:, _columns(sample.names, [f"{name}_known"])].sum(axis=1) > 0
+            if known.any():
                 self.fits_[name] = fit(name, air, known, means)
         self.fits_["worst"] = fit("worst", self._mean(air, rows, _predict, _beside), every, worst)
         return self
