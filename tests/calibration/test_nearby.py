@@ -134,7 +134,7 @@ def test_stays_raw_and_says_why_when_the_monitors_do_not_describe_its_air(statio
 
 
 def test_a_poor_first_day_is_no_fault():
-    learner = taught(hours=range(40), sensor=8 * wander(7, 0.6, 0))
+    learner = taught(hours=range(40), sensor=400 / AIR)
     assert (ask(learner).flags, flags(learner)) == (("uncalibrated",), [])
 
 

@@ -132,9 +132,15 @@ def test_a_spike_does_not_haunt_the_hours_after_it(model, later):
 
 
 def test_a_faulty_reading_keeps_its_row_and_raw_value(model, hours):
-    row = served(model, hours.iloc[:1].assign(pm25=999.9)).iloc[0]
-    assert (row.pm25_raw, row["flags"]) == (999.9, "saturated")
+    row = served(model, hours.iloc[:30].assign(pm25=37.0)).iloc[-1]
+    assert (row.pm25_raw, row["flags"]) == (37, "stuck")
     assert np.isnan(row.pm25)
+
+
+def test_a_saturated_sensor_is_calibrated_as_heavy_smoke(model, hours):
+    row = served(model, hours.iloc[:1].assign(pm25=999.9)).iloc[0]
+    assert "saturated" in row["flags"]
+    assert row.pm25 > 500
 
 
 def test_a_model_never_takes_the_other_basis_silently(model, later):

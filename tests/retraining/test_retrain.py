@@ -104,16 +104,21 @@ def test_stations_that_share_a_model_are_each_judged_by_their_own_monitor(retrai
     assert load_calibration(tmp_path / "all.onnx").card.scores["r2"] > 0.6
 
 
-def test_a_forecast_for_air_that_has_changed_is_replaced(retrain, tmp_path):
+@pytest.mark.parametrize(("is_blended", "result"), [(False, "1 replaced"), (True, "1 kept")])
+def test_a_forecast_is_replaced_only_for_a_clear_gain(retrain, tmp_path, monkeypatch, is_blended, result):
+    """The air has changed. That spoils a model which stands alone, but hardly one that `auto` outweighs."""
     history = simulate(330, END, drift_per_year=0).history[["pm25"]].tz_convert("UTC")
     before, since = history[: 100 * 24] * 5, history[100 * 24 :]
     model = tmp_path / "city.onnx"
-    model.write_bytes(train_forecast(prepare(Table(before, zone=ZONE), "cn-2026")).content)
+    with monkeypatch.context() as patch:
+        if not is_blended:
+            patch.setattr("trainer.forecast.networks.EQUAL_DAYS", 0)
+        model.write_bytes(train_forecast(prepare(Table(before, zone=ZONE), "cn-2026")).content)
     save(since[: 100 * 24], tmp_path / "city.csv")
     store(tmp_path, "city", since[100 * 24 :] * 3, calibrated=since["pm25"][100 * 24 :])
     summary = retrain(job("city", 'stations = "city"'))[1]
     assert "RPS" in summary
-    assert summary.endswith("1 replaced\n")
+    assert summary.endswith(f"{result}\n")
     assert datetime.fromisoformat(load_forecast(model).card.period[1]) < END - pd.Timedelta("70D")
 
 
