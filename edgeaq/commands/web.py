@@ -14,7 +14,7 @@ from edgeaq.errors import UserError
 
 INSTALL_WEB = (
     'this command needs the web extra: in the edgeaq folder, run `pip install ".[web]"` or, '
-    "on a device, `sudo deploy/install.sh --web`"
+    "on a device, `sudo deploy/install.sh`"
 )
 
 

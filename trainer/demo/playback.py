@@ -57,7 +57,8 @@ class Transcript:
         issued = datetime.fromisoformat(forecast["issued"])
         print(f"  forecast issued {issued:%Y-%m-%d %H:%M}, by {forecast['model']}:")
         for day in forecast["days"]:
-            grade = f"level {day['level']}, {day['category_english']} ({max(day['probabilities']):.0%})"
+            chance = day["probabilities"][day["level"] - 1]
+            grade = f"level {day['level']}, {day['category_english']} ({chance:.0%})"
             print(f"    {day['date']}  {grade}, about {day['pm25']:.0f} µg/m³", flush=True)
 
 
