@@ -26,8 +26,8 @@ from edgeaq.readings.means import Hour
 from edgeaq.times import HOUR
 from trainer.demo.city import published_by, simulated_monitors
 from trainer.metrics import coverage, rmse
+from trainer.offline.blocks import seconds_of
 from trainer.offline.calibrating import calibrate_table
-from trainer.offline.streaming import seconds_of
 from trainer.simulation import ZONE, simulate
 from trainer.tables import Table, TableOptions, read_table
 

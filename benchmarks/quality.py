@@ -11,7 +11,7 @@ import pandas as pd
 
 from edgeaq.quantities import Reading
 from edgeaq.readings.quality import PM_FAULTS, Screen
-from trainer.offline.streaming import seconds_of
+from trainer.offline.blocks import seconds_of
 
 TRIALS = 20
 FAULT_HOURS = 240

@@ -48,7 +48,7 @@ def test_a_papers_calibration_corrects_later_readings(method, tmp_path):
 @pytest.mark.usefixtures("short_searches")
 @pytest.mark.parametrize("method", ["paper-bfgs-bp", "impmspso-fnn"])
 def test_a_papers_forecast_is_issued_at_midnight_for_the_day_that_begins(method, tmp_path):
-    (message,) = serving(method, tmp_path).published("/forecast")
+    *_, message = serving(method, tmp_path).published("/forecast")  # auto serves the first hours
     assert message["model"].startswith(method)
     assert message["issued"] == "2026-06-02T00:00:00+08:00"
     assert [(day["date"], day["level"]) for day in message["days"]] == [("2026-06-02", 4)]

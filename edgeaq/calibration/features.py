@@ -5,7 +5,10 @@ The past is made of the means of closed hours, so it is the same at any cadence 
 
 from dataclasses import dataclass, field
 from math import cos, exp, log, nan, pi, sin
+from typing import Any
 from zoneinfo import ZoneInfo
+
+import numpy as np
 
 from edgeaq.quantities import POLLUTANTS, QUANTITIES, WEATHER, Values
 from edgeaq.readings.means import Hour
@@ -42,6 +45,8 @@ DEW_POINT_SLOPE = 14  # °C for a factor of e in relative humidity, by the Magnu
 # About the noise in clean air. Added before a logarithm or a division, it keeps that noise small.
 NOISE_FLOOR = dict.fromkeys(POLLUTANTS, 5.0) | {"co": 0.1}
 _MISSING = (nan,) * len(MEASURED)
+_ON_NUMBERS: Any = log, max
+_ON_COLUMNS: Any = np.log, np.maximum
 
 
 @dataclass(slots=True)
@@ -89,22 +94,25 @@ def feature_row(target: str, inputs: Values, recent: Recent) -> list[float]:
         dew_point_change_24h    that, plus DEW_POINT_SLOPE ln((RH + 1) / (RH's mean over 24 hours + 1))
 
     Then come `coarseness` and the clock. With no past, each mean is the present value.
+
+    Given a column in place of each number, it returns a column for each feature.
     """
     # This runs for every reading, so it makes as few calls as it can.
     row = [*map(inputs.get, MEASURED, _MISSING)]
     pm25, pm10, _, _, _, _, temperature, humidity, _, _, _ = row
     raw, means, floor = inputs[target], recent.means, NOISE_FLOOR[target]
     hour, hours, day = means.get(target) or (raw, raw, raw)
-    _, humidity_3h, humidity_24h = means.get("humidity") or (humidity,) * 3 if humidity >= 0 else (nan,) * 3
+    _, humidity_3h, humidity_24h = ("humidity" in inputs and means.get("humidity")) or (humidity,) * 3
     warming = temperature - (means["temperature"][2] if "temperature" in means else temperature)
     size = abs(raw) + floor
     deepest, change_1h, change_3h, change_24h = -DEEPEST_FALL * size, raw - hour, raw - hours, raw - day
     sine, cosine = recent.clock
+    ln, larger = _ON_COLUMNS if type(raw) is np.ndarray else _ON_NUMBERS
     row += (
-        log(size),
-        deepest if change_1h < deepest else change_1h,
-        deepest if change_3h < deepest else change_3h,
-        deepest if change_24h < deepest else change_24h,
+        ln(size),
+        larger(change_1h, deepest),
+        larger(change_3h, deepest),
+        larger(change_24h, deepest),
         change_1h / (size + abs(hour) + floor),
         change_3h / (size + abs(hours) + floor),
         change_24h / (size + abs(day) + floor),
@@ -113,7 +121,7 @@ def feature_row(target: str, inputs: Values, recent: Recent) -> list[float]:
         growth(humidity_3h),
         humidity - humidity_3h,
         warming,
-        warming + DEW_POINT_SLOPE * log((humidity + 1) / (humidity_24h + 1)),
+        warming + DEW_POINT_SLOPE * ln((humidity + 1) / (humidity_24h + 1)),
         coarseness(pm25, pm10),
         sine,
         cosine,

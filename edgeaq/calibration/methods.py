@@ -24,7 +24,7 @@ REASONS = {
 TYPICAL_HUMIDITY = 50.0
 
 FALLBACK, OUTSIDE = 1, 2
-_FLAGS: dict[float, tuple[str, ...]] = {
+FLAGS_BY_CODE: dict[float, tuple[str, ...]] = {
     0: (),
     FALLBACK: ("fallback",),
     OUTSIDE: ("outside_training",),
@@ -47,7 +47,10 @@ class Calibration(Protocol):
     basis: Basis | None  # the only PM basis that it may be given, if there is one
 
     def row(self, inputs: Values, basis: Basis | None, recent: Recent) -> list[float]:
-        """Return what `estimate` needs to know of one reading. `inputs` holds the target at least."""
+        """Return what `estimate` needs to know of one reading. `inputs` holds the target at least.
+
+        Given a column in place of each number, it returns columns.
+        """
 
     def estimate(self, rows: list[list[float]]) -> list[Estimate]: ...
 
@@ -67,6 +70,13 @@ class Uncalibrated:
 
 
 UNCALIBRATED = Uncalibrated()
+
+
+def despite_basis(calibration: Calibration, basis: Basis | None) -> tuple[Calibration, list[str]]:
+    """Return what calibrates a reading on this PM basis, and the flag if that may not be the model's."""
+    if calibration.basis in (None, basis):
+        return calibration, []
+    return (UNCALIBRATED, ["wrong_basis"]) if basis else (calibration, ["basis_unstated"])
 
 
 def model_name(calibration: Calibration, flags: list[str]) -> str | None:
@@ -139,7 +149,7 @@ class Trained:
     def estimate(self, rows: list[list[float]]) -> list[Estimate]:
         new = tuple.__new__  # which spares each reading the call of Estimate's own constructor
         table = self.run(rows).tolist()
-        return [new(Estimate, (value, low, high, _FLAGS[code])) for value, low, high, code in table]
+        return [new(Estimate, (value, low, high, FLAGS_BY_CODE[code])) for value, low, high, code in table]
 
 
 def load_calibration(spec: str | Path) -> Epa | Trained:

@@ -141,7 +141,8 @@ class Planner:
             raise UserError(f"calibration names two models for one pollutant: {paths}")
 
     def _calibrations(self, settings: StationSettings, station: str | None) -> list[ModelFile[Calibration]]:
-        files = (self._file(spec, station, "", load_calibration) for spec in settings.calibration or ())
+        load: Callable[[str], Calibration] = load_calibration
+        files = (self._file(spec, station, "", load) for spec in settings.calibration or ())
         return [file for file in files if file]
 
     def _forecast(self, settings: StationSettings, station: str | None) -> ModelFile[ForecastModel] | None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from math import inf
+from typing import Any
 
 from edgeaq.quantities import QUANTITIES, Reading, Values, invalid_names
 from edgeaq.times import DAY, HOUR
@@ -33,6 +34,7 @@ CLEAN_AIR = 15.0  # µg/m³, under which an instrument's noise can take the next
 PURIFIED = 2.0  # a purifier keeps a room at a steady 0, 1 or 2 µg/m³ for weeks
 NEAR_ZERO = 1.0
 NEAR_ZERO_FOR = 7 * DAY
+SHORTEST_STUCK = 4 * HOUR  # no repeated value is doubted sooner
 HUMIDITY_STUCK_FOR = 12 * HOUR
 # Fog holds a sound sensor at its top for a night and a morning. Such a value is not used, but is no fault.
 SATURATED_HUMIDITY, LONGEST_FOG = 99.0, DAY
@@ -47,24 +49,30 @@ PINNED_BY_SMOKE_FOR = DAY
 PINNED_ABRUPTLY_FOR = 6 * HOUR
 
 
-def is_saturated(pm25: float) -> bool:
-    """SDS011 stops at 999.9 and SPS30 at 1000. Plantower sensors read on beyond that, in real smoke."""
-    return FULL_SCALE - 1 <= pm25 <= FULL_SCALE
+def is_saturated(pm25: Any) -> Any:
+    """Tell whether a value, or each of a column, is at a sensor's full scale.
+
+    SDS011 stops at 999.9 and SPS30 at 1000. Plantower sensors read on beyond that, in real smoke.
+    """
+    return (pm25 >= FULL_SCALE - 1) & (pm25 <= FULL_SCALE)
 
 
 def stuck_after(pm25: float) -> float:
     """Return the seconds for which a healthy sensor can repeat a value. In clean air that is long."""
     if pm25 > 20:
-        return 4 * HOUR
+        return SHORTEST_STUCK
     if pm25 > 5:
         return 8 * HOUR
     return 2 * DAY if pm25 > NEAR_ZERO else NEAR_ZERO_FOR
 
 
-def channels_disagree(pm25_a: float, pm25_b: float) -> bool:
-    """The US EPA's rule for PurpleAir: apart by more than 5 µg/m³ and by more than 70% of their mean."""
+def channels_disagree(pm25_a: Any, pm25_b: Any) -> Any:
+    """Tell whether two values, or each pair of two columns, fail the US EPA's rule for PurpleAir.
+
+    They do if they are apart by more than 5 µg/m³ and by more than 70% of their mean.
+    """
     gap = abs(pm25_a - pm25_b)
-    return gap > 5 and gap > 0.7 * (pm25_a + pm25_b) / 2
+    return (gap > 5) & (gap > 0.7 * (pm25_a + pm25_b) / 2)
 
 
 def suspect_channel(pm25_a: float, pm25_b: float, last_agreed: float | None) -> str:
@@ -101,7 +109,10 @@ class Run:
 
 @dataclass(slots=True)
 class Screen:
-    """Judges one station's readings, from the past alone."""
+    """Judges one station's readings, from the past alone.
+
+    `trainer.offline.screening` leaves out the rows that no rule here can flag, so it must know of a new rule.
+    """
 
     pm25: Run = field(default_factory=Run)
     humidity: Run = field(default_factory=Run)

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from edgeaq.calibration.features import Recent
-from edgeaq.calibration.methods import UNCALIBRATED, Calibration, Estimate, model_name
+from edgeaq.calibration.methods import Calibration, Estimate, despite_basis, model_name
 from edgeaq.quantities import Reading, Values
 from edgeaq.readings.arrival import Timing
 from edgeaq.readings.joining import MAX_AGE
@@ -115,7 +115,7 @@ class Stream:
             log = None
         # A reading that does not count must leave no trace, so it is judged on a copy of the past.
         past = log or (self._admitting.successor(0) if self._admitting else HourLog(0))
-        values, inputs = self._screened(reading, time, past)
+        values, inputs = self.screen(reading, time, past)
         if log:
             log.raw.add(int(time - log.start) // MINUTE, values)
         answer = Answer(reading, time, timing, values, inputs, log, {})
@@ -123,7 +123,8 @@ class Stream:
             # Another pollutant may have come on a topic of its own: each PM2.5 reading carries its latest.
             if calibration.target in (inputs if "pm25" in values else values):
                 if calibration.basis and calibration.basis != reading.basis:
-                    calibration = _despite_basis(calibration, reading)
+                    calibration, flags = despite_basis(calibration, reading.basis)
+                    reading.flags += flags
                 batch.waiting[calibration].append((answer, past.recent))
         return answer
 
@@ -140,11 +141,9 @@ class Stream:
                 estimate = self.followers[target].correct(answer.time, answer.inputs, estimate)
                 estimates[target] = estimate
             published[target], low, high, own_flags = estimate
-            if target != "pm25":
-                flags += [f"{target}_{flag}" for flag in own_flags]
-                continue
-            flags += own_flags
-            if low is not None and high is not None:
+            if own_flags:
+                flags += flags_for(target, own_flags)
+            if target == "pm25" and low is not None and high is not None:
                 published[LOW], published[HIGH] = low, high
         if self.calibrations:
             answer.model = model_name(self.calibrations[0], flags)
@@ -180,13 +179,11 @@ class Stream:
         if self._admitting and not self.logs.holds(self._admitting):
             self._admitting = self._finishing = None
 
-    def _log_at(self, time: float) -> HourLog:
-        log = self._admitting
-        if log is None or not 0 <= time - log.start < HOUR:
-            log = self._admitting = self.logs.open(time, self.zone, with_features=bool(self.calibrations))
-        return log
+    def open(self, time: float) -> HourLog:
+        """Return the log of the hour that holds `time`."""
+        return self.logs.open(time, self.zone, with_features=bool(self.calibrations))
 
-    def _screened(self, reading: Reading, time: float, past: HourLog) -> tuple[Values, Values]:
+    def screen(self, reading: Reading, time: float, past: HourLog) -> tuple[Values, Values]:
         """Return a reading's usable values, and those joined with the fresh values of other messages."""
         flags, held = reading.flags, past.held
         values = past.screen.valid_values(reading)
@@ -198,14 +195,21 @@ class Stream:
         inputs = held.join(time, values, self.max_age)
         if faulty := past.screen.faulty_names(inputs, time, flags, self.is_indoors):
             values, inputs = without(values, faulty), without(inputs, faulty)
-        if "pm25_cf1" in inputs and reading.basis != "cf1" and "pm25" in values and self._wants_cf1():
+        if "pm25_cf1" in inputs and reading.basis != "cf1" and "pm25" in values and self.wants_cf1:
             cf1 = {"pm25": inputs["pm25_cf1"]}
             reading.values, reading.basis = reading.values | cf1, "cf1"
             return values | cf1, inputs | cf1
         return values, inputs
 
-    def _wants_cf1(self) -> bool:
+    @property
+    def wants_cf1(self) -> bool:
         return any(calibration.basis == "cf1" for calibration in self.calibrations)
+
+    def _log_at(self, time: float) -> HourLog:
+        log = self._admitting
+        if log is None or not 0 <= time - log.start < HOUR:
+            log = self._admitting = self.open(time)
+        return log
 
     def _record(self, log: HourLog, sample: Sample) -> None:
         if sample.published:
@@ -226,12 +230,11 @@ class Stream:
         return [each.hour for each in closed]
 
 
+def flags_for(target: str, flags: Sequence[str]) -> Sequence[str]:
+    """Return an estimate's flags as its reading shows them. Those of a further pollutant bear its name."""
+    return flags if target == "pm25" else [f"{target}_{flag}" for flag in flags]
+
+
 def answers_pm25(reading: Reading) -> bool:
     """Tell whether a reading gets an answer: it holds PM2.5, or a failed read of it."""
     return "pm25" in reading.values or "bad_pm25" in reading.flags
-
-
-def _despite_basis(calibration: Calibration, reading: Reading) -> Calibration:
-    """Return what calibrates a reading that is not known to be on the model's PM basis, and flag it."""
-    reading.flags.append("wrong_basis" if reading.basis else "basis_unstated")
-    return UNCALIBRATED if reading.basis else calibration

@@ -57,7 +57,8 @@ def _stations(damaged: sqlite3.Connection) -> set[str]:
     found = set()
     for table in (*BY_STATION_AND_START, "stations"):
         for nearest, beyond, name in (("min", ">", ""), ("max", "<", b"")):  # any text sorts before a blob
-            query, seen = f"SELECT {nearest}(station) FROM {table} WHERE station {beyond} ?", {None}
+            query = f"SELECT {nearest}(station) FROM {table} WHERE station {beyond} ?"
+            seen: set[object] = {None}
             with suppress(sqlite3.Error):
                 while (name := damaged.execute(query, [name]).fetchone()[0]) not in seen:
                     seen.add(name)

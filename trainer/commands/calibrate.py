@@ -10,7 +10,7 @@ model if MODEL holds {station}, or if --config stands in place of MODEL.
 import argparse
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -25,7 +25,7 @@ from edgeaq.config.values import AUTO, EPA
 from edgeaq.errors import UserError
 from edgeaq.times import parse_duration, parse_zone
 from trainer.commands.colocation import add_colocation_options, read_reference, with_basis
-from trainer.offline.calibrating import calibrate_table
+from trainer.offline.calibrating import calibrated_parts
 from trainer.offline.configured import ConfiguredStations
 from trainer.offline.reference import reference_hours
 from trainer.tables import SeveralStations, Table, TableOptions, read_stations, read_table, write_csv
@@ -51,8 +51,8 @@ def run(args: argparse.Namespace) -> None:
     _check(args)
     monitors, reference = cache(partial(_read_monitors, args)), cache(partial(read_reference, args))
 
-    def by_model(calibration: Calibration, table: Table) -> pd.DataFrame:
-        return calibrate_table(calibration, table, reference(table.zone), delay, monitors(table.zone))
+    def by_model(calibration: Calibration, table: Table) -> Iterable[pd.DataFrame]:
+        return calibrated_parts(calibration, table, reference(table.zone), delay, monitors(table.zone))
 
     if args.config:
         stations = ConfiguredStations(load_config(args.config), delay, monitors)
@@ -72,7 +72,8 @@ def run(args: argparse.Namespace) -> None:
     except SeveralStations:
         _write_stations(args.files, options, args, lambda _, table: by_model(model or _start(table), table))
     else:
-        write_csv(by_model(model or _start(table), table), table.zone, sys.stdout)
+        for number, part in enumerate(by_model(model or _start(table), table)):
+            write_csv(part, table.zone, sys.stdout, header=number == 0)
 
 
 def _check(args: argparse.Namespace) -> None:
@@ -109,21 +110,21 @@ def _write_stations(
     paths: list[Path],
     options: TableOptions,
     args: argparse.Namespace,
-    calibrate: Callable[[str, Table], pd.DataFrame],
+    calibrate: Callable[[str, Table], Iterable[pd.DataFrame]],
 ) -> None:
     """Write each station's rows in turn, with a `station` column, under one header."""
     tables, columns = read_stations(paths, options, keep_duplicates=True), None
     for name in list(tables):
         table = tables.pop(name)
         try:
-            frame = calibrate(name, with_basis(table, args.basis))
+            for part in calibrate(name, with_basis(table, args.basis)):
+                part.insert(0, "station", name)
+                if columns and list(part) != columns:
+                    raise UserError("its model calibrates another pollutant than those before it")
+                write_csv(part, table.zone, sys.stdout, header=columns is None)
+                columns = list(part)
         except UserError as error:
             raise UserError(f"station {name}: {error}") from None
-        frame.insert(0, "station", name)
-        if columns and list(frame) != columns:
-            raise UserError(f"the model of {name} calibrates another pollutant than those before it")
-        write_csv(frame, table.zone, sys.stdout, header=columns is None)
-        columns = list(frame)
 
 
 def _read_monitors(args: argparse.Namespace, station_zone: str | None) -> list[Monitor]:

@@ -10,7 +10,7 @@ from scipy.signal import lfilter
 from edgeaq.calibration.monitors import KEPT_HOURS, Monitor
 from edgeaq.places import Place
 from edgeaq.times import HOUR
-from trainer.offline.streaming import seconds_of
+from trainer.offline.blocks import seconds_of
 from trainer.simulation import Simulation
 
 CENTRE = Place(30.25, 120.15)

@@ -19,7 +19,8 @@ from edgeaq.stations.faults import faults_among
 from edgeaq.stations.peers import Peers
 from edgeaq.stations.stream import Stream, answers_pm25
 from edgeaq.times import HOUR, MINUTE
-from trainer.offline.streaming import averaged, seconds_of
+from trainer.offline.blocks import seconds_of
+from trainer.offline.streaming import averaged
 
 
 class AuditedStation(NamedTuple):

@@ -1,10 +1,7 @@
 """Applies a calibration to a table through the daemon's own core."""
 
-from array import array
-from collections import defaultdict
-from collections.abc import Sequence
-from itertools import count
-from math import inf, nan
+from collections.abc import Callable, Iterator, Sequence
+from math import nan
 
 import numpy as np
 import pandas as pd
@@ -13,11 +10,11 @@ from edgeaq.calibration.methods import Calibration, Estimate
 from edgeaq.calibration.monitors import Monitor
 from edgeaq.errors import UserError
 from edgeaq.quantities import decimals
-from edgeaq.stations.stream import Stream
+from edgeaq.stations.stream import Stream, flags_for
 from edgeaq.times import HOUR, parse_zone
+from trainer.offline.blocks import Block, Estimates, blocks
 from trainer.offline.feeds import Feed, MonitorFeed, ReferenceFeed
 from trainer.offline.reference import reference_hours
-from trainer.offline.streaming import answers
 from trainer.tables import Table
 from trainer.tables.table import DECIMALS
 
@@ -36,6 +33,13 @@ def calibrate_table(
     The station follows a `reference` beside it, or else learns from `monitors` nearby. It hears of each of
     their hours `delay` seconds after its end.
     """
+    return pd.concat(calibrated_parts(calibration, table, reference, delay, monitors))
+
+
+def calibrated_parts(
+    calibration: Calibration, table: Table, reference: Table | None, delay: float, monitors: Sequence[Monitor]
+) -> Iterator[pd.DataFrame]:
+    """Yield the rows of `calibrate_table` a block at a time, so that they need not all be in memory."""
     target, zone = calibration.target, parse_zone(table.zone or "UTC")
     _check(calibration, table)
     feed: Feed | None = None
@@ -45,25 +49,42 @@ def calibrate_table(
         feed = MonitorFeed(monitors, calibration, delay)
     stream = Stream(zone, [calibration], {target: feed.learner} if feed else None)
 
-    figures, flags, due = array("d"), array("I"), -inf if feed else inf
-    flag_codes = defaultdict[tuple[str, ...], int](count().__next__)
-    for answer in answers(stream, table.frame, table.basis):
-        if answer.time >= due and feed:
-            due = feed.advance(answer.time)
-        stream.finish(answer)
-        value, low, high, _ = answer.estimates.get(target, NO_ESTIMATE)
-        raw = answer.reading.values.get(target, nan)
-        figures.fromlist([raw, value, nan, nan] if low is None or high is None else [raw, value, low, high])
-        flags.append(flag_codes[tuple(answer.reading.flags)])
+    columns = [f"{target}_raw", target, f"{target}_low", f"{target}_high"]
+    for block in blocks(stream, table.frame, table.basis):
+        estimates = _corrected(block, target, stream, feed) if feed else _uncorrected(block, target)
+        if target == "pm25":  # at full scale, the air may be worse by any amount
+            is_saturated = _of_each(estimates.flags, lambda flags: "saturated" in flags).astype(bool)
+            estimates.figures[is_saturated, 2] = nan
+        figures = np.c_[block.rows.given[target].round(DECIMALS), estimates.figures.round(decimals(target))]
+        flags = _of_each(estimates.flags, ";".join)
+        yield pd.DataFrame(figures, table.frame.index[block.place], columns).assign(flags=flags)
     if feed:
         feed.report()
 
-    rows = np.frombuffer(figures).reshape(-1, 4)
-    rows[:, 0], rows[:, 1:] = rows[:, 0].round(DECIMALS), rows[:, 1:].round(decimals(target))
-    columns = [f"{target}_raw", target, f"{target}_low", f"{target}_high"]
-    frame = pd.DataFrame(rows, table.frame.index, columns, copy=False)
-    frame["flags"] = pd.Categorical.from_codes(np.asarray(flags), [";".join(each) for each in flag_codes])
-    return frame
+
+def _of_each(flags: np.ndarray, function: Callable[[list[str]], object]) -> np.ndarray:
+    """Return a function of each row's flags. Few rows differ, so it is called once for each different one."""
+    rows, texts = pd.factorize(flags)
+    return np.array([function(text.split()) for text in texts], object)[rows]
+
+
+def _uncorrected(block: Block, target: str) -> Estimates:
+    """Return the model's own estimates, each with all the flags of its row."""
+    figures, flags = block.estimates[target]
+    named = _of_each(flags, lambda own: " ".join(flags_for(target, own)))
+    return Estimates(figures, block.rows.flags + named)
+
+
+def _corrected(block: Block, target: str, stream: Stream, feed: Feed) -> Estimates:
+    """Return the estimates as the station corrects them, by what the feed has told it before each row."""
+    figures, flags = [], []
+    for answer in block.answers():
+        if answer.time >= feed.due:
+            feed.advance(answer.time)
+        stream.finish(answer)
+        figures.append(answer.estimates.get(target, NO_ESTIMATE)[:3])
+        flags.append(" ".join(answer.reading.flags))
+    return Estimates(np.array(figures, float), np.array(flags, object))
 
 
 def _check(calibration: Calibration, table: Table) -> None:

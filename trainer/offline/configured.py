@@ -1,7 +1,7 @@
 """Calibrates stations' tables as a daemon with a given config would."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from edgeaq.config.planning import Planner
 from edgeaq.config.sections import Config
 from edgeaq.errors import UserError
 from edgeaq.storage.archive import served_stations
-from trainer.offline.calibrating import calibrate_table
+from trainer.offline.calibrating import calibrated_parts
 from trainer.tables import Table
 
 log = logging.getLogger(__name__)
@@ -27,8 +27,8 @@ class ConfiguredStations:
         self._delay = delay
         self._monitors = monitors
 
-    def calibrate(self, station: str, table: Table) -> pd.DataFrame:
-        """Return the station's PM2.5 as `calibrate_table` does."""
+    def calibrate(self, station: str, table: Table) -> Iterator[pd.DataFrame]:
+        """Return the station's PM2.5 as `calibrated_parts` does."""
         key = self._source_key(station)
         profile, source = self._planner.profile(key, station), self.config.source_of(key)
         for fault in profile.faults:
@@ -39,7 +39,7 @@ class ConfiguredStations:
         basis = table.basis or source.basis or ("atmospheric" if source.format == "purpleair" else None)
         table = replace(table, zone=profile.zone.key, basis=basis)
         reference = table if profile.follows and "reference_pm25" in table.frame else None
-        return calibrate_table(profile.calibrations[0], table, reference, self._delay, monitors)
+        return calibrated_parts(profile.calibrations[0], table, reference, self._delay, monitors)
 
     def _source_key(self, station: str) -> str:
         """With several sources, only the store knows which of them a station belongs to."""

@@ -24,16 +24,17 @@ class ReferenceFeed:
         self.learner = Follower()
         self._waiting = deque(hours.items())
         self._delay = delay
+        self.due = -inf  # when the next hour will be known
 
-    def advance(self, time: float) -> float:
-        """Deliver the hours that are known at `time`, and return when to be called again."""
+    def advance(self, time: float) -> None:
+        """Deliver the hours that are known at `time`."""
         while self._waiting:
             # An hour that is stamped too early cannot have been published before it really ended.
-            due = self._waiting[0][0] + max(self.learner.state.shift, 0) + HOUR + self._delay
-            if due > time:
-                return due
+            self.due = self._waiting[0][0] + max(self.learner.state.shift, 0) + HOUR + self._delay
+            if self.due > time:
+                return
             self.learner.add_reference(*self._waiting.popleft())
-        return inf
+        self.due = inf
 
     def report(self) -> None:
         if shift := self.learner.state.shift:
@@ -47,9 +48,10 @@ class MonitorFeed:
         self.learner = MonitorLearner(Monitors(count=len(monitors)), model=calibration.name)
         self._monitors = monitors
         self._delay = delay
+        self.due = -inf  # when the next hour will be known
 
-    def advance(self, time: float) -> float:
-        """Deliver the hours that are known at `time`, and return when to be called again."""
+    def advance(self, time: float) -> None:
+        """Deliver the hours that are known at `time`."""
         known = time - HOUR - self._delay
         for monitor in self._monitors:
             if end := int(np.searchsorted(monitor.starts, int(known // 1), "right")):
@@ -58,7 +60,7 @@ class MonitorFeed:
                     replace(monitor, starts=monitor.starts[month], values=monitor.values[month])
                 )
         self.learner.learn()
-        return time + HOUR - known % HOUR
+        self.due = time + HOUR - known % HOUR
 
     def report(self) -> None:
         summary = self.learner.summary()

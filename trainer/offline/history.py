@@ -14,8 +14,9 @@ from edgeaq.quantities import POLLUTANTS, QUANTITIES, Values
 from edgeaq.readings.history import COLUMNS, usable_means
 from edgeaq.readings.quality import REASONS
 from edgeaq.stations.stream import Stream
-from edgeaq.times import HOUR, hour_start, local_date, local_time
-from trainer.offline.streaming import Screened, averaged, seconds_of
+from edgeaq.times import HOUR, local_date, local_time
+from trainer.offline.blocks import hour_starts, seconds_of
+from trainer.offline.streaming import Screened, averaged
 from trainer.tables import Table
 
 
@@ -67,7 +68,7 @@ def weather_hours(table: Table, zone: ZoneInfo) -> dict[int, Values]:
     """The hourly means of a table that need not hold PM2.5."""
     if table.daily:
         return _spread_over_hours(table.frame, zone)
-    starts = [hour_start(time, zone) for time in seconds_of(table.frame.index)]
+    starts = hour_starts(seconds_of(table.frame.index), zone)
     return _possible(table.frame).groupby(starts).mean().to_dict("index")
 
 

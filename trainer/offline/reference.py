@@ -3,16 +3,12 @@
 from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
-import numpy as np
 import pandas as pd
 
 from edgeaq.errors import UserError
 from edgeaq.quantities import QUANTITIES
-from edgeaq.times import MINUTE, hour_start
-from trainer.offline.streaming import seconds_of
+from trainer.offline.blocks import hour_starts, seconds_of
 from trainer.tables import Table
-
-QUARTER = 15 * MINUTE  # every zone's hours begin on one
 
 
 def reference_columns(reference: Table | None, units: Sequence[Table], target: str) -> list[pd.Series]:
@@ -35,6 +31,4 @@ def reference_hours(
         raise UserError(f"no reference: give the monitor's file with --reference, or add reference_{target}")
     values = pd.concat(columns)
     values = values[QUANTITIES[target].admits(values)]
-    quarters, rows = np.unique(seconds_of(values.index) // QUARTER * QUARTER, return_inverse=True)
-    starts = np.array([hour_start(quarter, zone) for quarter in quarters], np.int64)
-    return values.groupby(starts[rows]).mean()
+    return values.groupby(hour_starts(seconds_of(values.index), zone)).mean()

@@ -1,45 +1,18 @@
-"""Runs a table through the daemon's own core."""
+"""Averages a table into hours, as the daemon would have."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
-from edgeaq.quantities import QUANTITIES, Basis, Reading
+from edgeaq.quantities import Basis
 from edgeaq.readings.means import Hour
 from edgeaq.readings.quality import REASONS
-from edgeaq.stations.stream import Answer, Batch, Stream
+from edgeaq.stations.stream import Stream
 from edgeaq.times import HOUR, hour_start
-
-CHUNK_ROWS = 512
-
-
-def seconds_of(times: pd.DatetimeIndex) -> np.ndarray:
-    return times.as_unit("us").asi8 / 1e6
-
-
-def answers(stream: Stream, frame: pd.DataFrame, basis: Basis | None = None) -> Iterator[Answer]:
-    """Yield an estimated answer for each row. The caller passes each to `stream.finish`, in order."""
-    names = [name for name in frame.columns if name in QUANTITIES]
-    table, times, batch = frame[names].to_numpy(float), seconds_of(frame.index), Batch()
-    starts = range(0, len(frame), CHUNK_ROWS)
-    for start in tqdm(starts, "rows", unit_scale=CHUNK_ROWS, delay=2, leave=False, mininterval=1):
-        chunk, admitted = slice(start, start + CHUNK_ROWS), []
-        gaps = np.isnan(table[chunk]).any(axis=1)
-        for time, row, has_gap in zip(
-            times[chunk].tolist(), table[chunk].tolist(), gaps.tolist(), strict=True
-        ):
-            values = dict(zip(names, row, strict=False))
-            if has_gap:
-                values = {name: value for name, value in values.items() if value == value}
-            admitted.append(stream.admit(Reading("", time, values, basis), time, batch))
-        batch.estimate()
-        yield from admitted
-        stream.release(keep=3)  # the rows are in order, and a mean reads only the two hours before it
+from trainer.offline.blocks import blocks, seconds_of
 
 
 @dataclass(frozen=True)
@@ -62,12 +35,15 @@ class Screened:
 def averaged(stream: Stream, frame: pd.DataFrame, basis: Basis | None = None) -> Screened:
     """Return the hours that a stream makes of a table's rows, with the flags that the rows got."""
     hours, flagged = dict[int, Hour](), Counter[str]()
-    for answer in answers(stream, _on_the_hour(frame, stream.zone), basis):
-        stream.finish(answer)
-        for hour in answer.closed:
-            hours[hour.start] = hour
-        if answer.reading.flags:
-            flagged.update(answer.reading.flags)
+    for block in blocks(stream, _on_the_hour(frame, stream.zone), basis):
+        # Without an estimate to publish, only an hour's first row and the flagged ones have more to add.
+        has_news = (block.rows.flags != "") | (np.diff(block.rows.starts, prepend=0) != 0)
+        for answer in block.answers(np.flatnonzero(has_news | bool(block.estimates))):
+            stream.finish(answer)
+            for hour in answer.closed:
+                hours[hour.start] = hour
+            for flag in answer.reading.flags:
+                flagged[flag] += 1
     if len(frame):
         hours |= {hour.start: hour for hour in stream.close_until(seconds_of(frame.index).max() + HOUR)}
     return Screened([hour for _, hour in sorted(hours.items()) if not hour.is_empty], dict(flagged))
