@@ -1,3 +1,4 @@
+import logging
 import os
 from contextlib import ExitStack
 from itertools import count
@@ -12,6 +13,13 @@ from trainer.demo.broker import EmbeddedBroker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _unfiltered_log():
+    """`edgeaq run` limits the rate of every log handler, and pytest's own outlast the test that ran it."""
+    for handler in logging.getLogger().handlers:
+        handler.filters.clear()
 
 
 @pytest.fixture(scope="session")

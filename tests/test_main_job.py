@@ -1,32 +1,46 @@
 """From files to graded forecasts over MQTT, as users do it."""
 
 import io
+import json
 import re
 import shlex
 import shutil
 import subprocess
 import sys
 import tomllib
+from contextlib import ExitStack
+from dataclasses import fields
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from edgeaq.cli import main
-from edgeaq.config.file import validate
+from edgeaq.config.file import HOMES, validate
 from edgeaq.config.sections import Config
 from edgeaq.providers.http import fetch
+from edgeaq.quantities import QUANTITIES
+from edgeaq.stations.faults import REASONS
 from tests.processes import Peer, eventually, write_config
+from tests.providers.networks import Site, uba
+from tests.providers.service import serving
+from trainer.demo.broker import free_port
 from trainer.metrics import rmse
+from trainer.simulation import simulate
 from trainer.tables import TableOptions, read_table
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 ZONE = "Asia/Shanghai"
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def edgeaq(*words):
@@ -95,10 +109,66 @@ def test_the_configs_in_the_manual_are_valid(page):
 
 
 def test_the_links_in_the_manual_lead_somewhere():
+    def leads_somewhere(page, link):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
     links = [
-        (page, link) for page in PAGES for link in re.findall(r"]\((?!http)([^)#]+)", page.read_text("utf-8"))
+        (page, link) for page in PAGES for link in re.findall(r"]\((?!http)([^)]+)", page.read_text("utf-8"))
     ]
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
+    assert [(page.name, link) for page, link in links if not leads_somewhere(page, link)] == []
+
+
+def test_every_flag_and_fault_is_on_the_page_of_remedies():
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "edgeaq").rglob("*.py"))
+    flags = {*REASONS, *re.findall(r'flag="(\w+)"', source)} - {f"bad_{name}" for name in QUANTITIES}
+    page = (ROOT / "docs/troubleshooting.md").read_text("utf-8")
+    assert [flag for flag in flags if f"`{flag}`" not in page] == []
+
+
+def test_every_key_of_the_config_is_in_the_manual():
+    manual = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
+    keys = {key.name for section in HOMES.values() for key in fields(section)}
+    assert [key for key in keys if not re.search(rf"`(\[+(web\.)?)?{key}[]`.]", manual)] == []
+
+
+def test_the_readme_leads_from_a_sensor_to_calibrated_values_on_the_dashboard(
+    new_mosquitto, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    Path("broker-password").write_text("secret\n")
+    Path("logins").write_text("edgeaq:secret\n")
+    subprocess.run(["mosquitto_passwd", "-U", "logins"], check=True)
+    broker, address = new_mosquitto(f"password_file {tmp_path}/logins"), f"127.0.0.1:{free_port()}"
+    script = blocks(ROOT / "README.md", "sh")[1].replace("\\\n", " ").replace("mqtt://127.0.0.1", broker.url)
+    _, discover, *services = (re.split("[>&#]", line)[0].split() for line in script.splitlines())
+    simulation = simulate(3, pd.Timestamp.now("UTC"))
+    air = {int(start.timestamp()): value for start, value in simulation.reference.pm25.items()}
+
+    def shown():
+        sensor.send("sensors/roof", {"pm25": 70, "humidity": 55})
+        stations = json.loads(fetch(f"http://{address}/api/stations").body)
+        return [each for each in stations if each["model"] == "auto" and each["pm25_low"]]
+
+    with ExitStack() as stack:
+        network = stack.enter_context(serving(uba([Site(7, 2, air)])))
+        sensor = stack.enter_context(
+            Peer(broker, prepare=lambda client: client.username_pw_set("edgeaq", "secret"))
+        )
+        sensor.send("sensors/roof", {"pm25": 70}, retain=True).wait_for_publish()
+        edgeaq(*discover[1:], "--seconds", 0.2)
+        config = capsys.readouterr().out.replace("[monitors]", f"[monitors]\nurl = '{network.url}'")
+        Path("edgeaq.toml").write_text(f"state_dir = 'state'\nweb.listen = '{address}'\n{config}")
+        for words, ready in zip(services, ("subscribed", "published", "serving on"), strict=True):
+            process = subprocess.Popen([sys.executable, "-m", *words], stderr=subprocess.PIPE, text=True)
+            stack.enter_context(process)
+            stack.callback(process.terminate)
+            assert any(ready in line for line in process.stderr)
+        for start, row in simulation.station.resample("h").mean()[-40:].iterrows():
+            sensor.send("sensors/roof", {"time": start.isoformat(), **row})
+        (station,) = eventually(shown)
+    assert station["pm25_low"] < station["pm25"] < station["pm25_raw"] * 0.85
 
 
 def test_the_last_whole_week_of_the_papers_own_data(real_data, new_mosquitto, new_daemon, tmp_path, capsys):

@@ -45,7 +45,7 @@ def run(args: Namespace) -> int:
 
 
 def _checks(config: Config) -> Iterator[tuple[str, Callable[[], str], str]]:
-    yield "models", partial(_models, config), "correct the path, or make the model anew with `edgeaq train`"
+    yield "models", partial(_models, config), "correct the config, or make the model anew with `edgeaq train`"
     for broker in config.brokers:
         remedy = "start the broker, or correct url, username, password_file or the certificates"
         yield "broker", partial(_login, config, broker), remedy
@@ -84,10 +84,7 @@ def _models(config: Config) -> str:
     stations = []
     with suppress(UserError):  # the store has a check of its own
         stations = [(source, name) for name, source, _ in served_stations(config.state_dir)]
-    for key, name in stations:
-        source = config.source_of(key)
-        if EPA in (config.settings(source, name).calibration or ()) and not source.states_basis:
-            raise UserError(f"station {name}: {NEEDS_BASIS}")
+    _require_basis(config, stations)
     stations += [(source.key, name) for source in config.source for name in config.station]
     faults = [fault for station in stations for fault in models.profile(*station).faults]
     faults += models.harmful()
@@ -98,6 +95,15 @@ def _models(config: Config) -> str:
             f"{len(models.model_names)} are in use, and {len(missing)} of single stations are not there yet"
         )
     return ", ".join(models.model_names) or "none is in use"
+
+
+def _require_basis(config: Config, served: list[tuple[str, str]]) -> None:
+    """The daemon starts without one, since a station's messages may tell their basis themselves."""
+    sources = dict.fromkeys(config.station, config.source)  # any may serve one that has not been heard
+    sources |= {name: [config.source_of(key)] for key, name in served}
+    for name, own in config.station.items():
+        if EPA in (own.calibration or ()) and not any(source.states_basis for source in sources[name]):
+            raise UserError(f"station {name}: {NEEDS_BASIS}")
 
 
 def _login(config: Config, broker: Broker) -> str:

@@ -35,6 +35,10 @@ KEY_FILE = "openaq-key"
 NAMED_STATIONS = 10
 NAMED_TOPICS = 15
 NAMED_KEYS = 12
+INDOOR_HINT = """\
+# A station that stands indoors must say so, or it is compared with the air outside:
+# [station.NAME]
+# indoor = true"""
 OWN_OUTPUT = re.compile(b'"pm25_low"|"sub_indices"')  # under whatever prefix
 
 
@@ -72,7 +76,7 @@ def run(args: argparse.Namespace) -> None:
             f"{tables[0]}\nlatitude = {place.latitude}\nlongitude = {place.longitude}",
             _monitors_table(place),
         ]
-    print("\n\n".join([*tables, "[broker]\n" + _pairs(settings), *map(_source_table, sources)]))
+    print("\n\n".join([*tables, "[broker]\n" + _pairs(settings), *map(_source_table, sources), INDOOR_HINT]))
 
 
 def _place(latitude: float | None, longitude: float | None) -> Place | None:

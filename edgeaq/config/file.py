@@ -16,6 +16,7 @@ from edgeaq.errors import UserError
 
 AnySection = TypeVar("AnySection", bound=Section)
 
+FIND_A_CONFIG = ". Name yours with --config, or write a first one with `edgeaq discover`"
 TABLE_LISTS = ("source", "retrain.job", "web.poll")
 HOMES: dict[str, Any] = {
     "under [alerts]": AlertSettings,
@@ -33,7 +34,8 @@ def load_config(path: Path) -> Config:
     try:
         return validate(Config, tomllib.loads(path.read_text("utf-8-sig")), path.absolute().parent)
     except OSError as error:
-        raise UserError(f"cannot read the config {path}: {error.strerror}") from None
+        advice = FIND_A_CONFIG if isinstance(error, FileNotFoundError) else ""
+        raise UserError(f"cannot read the config {path}: {error.strerror}{advice}") from None
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text, which TOML requires: save it again as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:

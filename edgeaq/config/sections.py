@@ -204,9 +204,6 @@ class Config(Section):
         for topic in self.references:
             if self.topics.is_output(topic):
                 raise ValueError(f"the reference_topic {topic} is one of edgeaq's own topics")
-        for name, station in self.station.items():
-            if EPA in (station.calibration or ()) and not any(each.states_basis for each in self.source):
-                raise ValueError(f"station.{name}: {NEEDS_BASIS}")
         stated = (each.calibration or () for each in (*self.source, *self.station.values()))
         if self.monitors is None and any(AUTO in specs for specs in stated):
             raise ValueError('calibration = "auto" learns from public monitors, and needs a [monitors] table')

@@ -76,6 +76,25 @@ def test_status_check_and_export_work_while_the_daemon_runs(new_mosquitto, new_d
     assert "offline" in output_of(capsys, "status", "--config", config, status=1)
 
 
+def test_one_stations_epa_formula_is_served_without_a_stated_basis_but_fails_the_check(
+    broker, new_daemon, tmp_path, capsys
+):
+    tables = "[station.roof]\ncalibration = 'epa'"
+    config = write_config(tmp_path, broker.url, tables=tables)
+    assert "station roof: basis is required" in output_of(capsys, "check", "--config", config, status=1)
+    new_daemon(config)
+    with Peer(broker) as peer:
+        peer.send("sensors/roof", {"pm25": 50, "humidity": 60, "basis": "cf1"})
+        assert peer.wait_for("edgeaq/roof/reading")[0]["model"] == "epa"
+    write_config(tmp_path, broker.url, source="basis = 'cf1'", tables=tables)
+    assert "FAIL" not in output_of(capsys, "check", "--config", config)
+
+
+def test_a_missing_config_gets_advice(tmp_path, capsys):
+    assert main(["status", "--config", str(tmp_path / "absent.toml")]) == 2
+    assert "`edgeaq discover`" in capsys.readouterr().err
+
+
 def test_a_replay_gives_what_the_daemon_gave(new_mosquitto, new_daemon, tmp_path, calibration_file, capsys):
     broker = new_mosquitto()
     config = write_config(tmp_path, broker.url, source=f"calibration = '{calibration_file}'")

@@ -32,7 +32,6 @@ MODEL = Path(__file__).parents[1] / "released" / "mlr.onnx"
         ({"source": "forecast = 'edgeaq.toml'"}, "not a whole, self-contained ONNX file"),
         ({"tables": "[[source]]\nformat = 'tasmot'"}, "source[2]: unknown format 'tasmot'"),
         ({"tables": "[station.a]\nreference_topic = 'edgeaq/b/reading'"}, "one of edgeaq's own topics"),
-        ({"tables": "[station.a]\ncalibration = 'epa'"}, "station.a: basis is required"),
         ({"source": "calibration = 'auto'"}, "needs a [monitors] table"),
         ({"top": "latitude = 52.5"}, "latitude and longitude are needed together"),
         (

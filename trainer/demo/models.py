@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pandas as pd
 
 from edgeaq.errors import UserError
@@ -25,6 +26,8 @@ SIMULATED_DAYS = 240
 SIMULATION_END = pd.Timestamp("2026-12-20", tz=ZONE)
 REPLAYED_DAYS = 4
 REPLAY_STEP = "10min"
+UNIT_GAINS = (1.0, 0.93, 1.08, 0.4)  # of a batch whose last unit is faulty
+BATCH_HOURS = 30 * 24
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,12 @@ def save_simulation(folder: Path) -> None:
         pd.DataFrame({"station": monitor.id, "pm25": monitor.values}, simulation().reference.index)
         for monitor in simulated_monitors(simulation())
     )
+    hours = simulation().station.resample("h").mean()[:BATCH_HOURS]
+    for number, gain in enumerate(UNIT_GAINS, 1):
+        noise = np.random.default_rng(number).lognormal(0, 0.03, len(hours))
+        frames[f"unit-{number}"] = hours.assign(pm25=hours.pm25 * gain * noise, pm10=hours.pm10 * gain).round(
+            1
+        )
     for name, frame in frames.items():
         path, text = folder / f"{name}.csv", io.StringIO()
         write_csv(frame, ZONE, text)
