@@ -71,9 +71,7 @@ class Delivery:
         self._heard: dict[str, list[HeardAlert]] = {}  # by station, or by what can have an outage
         self._stations: dict[str, str] = {}  # by topic
         self._removed: set[str] = set()
-        self._gone: dict[str, tuple[float, str]] = {
-            BROKER: (clock(), BROKER_GONE)
-        }  # since when, and the text
+        self._gone = {BROKER: clock()}  # what is away, and since when
         self._gathering: tuple[float, float] | None = None  # when its first and its last change came
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="delivery", daemon=True)
@@ -87,7 +85,9 @@ class Delivery:
 
     def set_connected(self, is_connected: bool) -> None:
         with self._lock:
-            self._note_presence(BROKER, is_connected, BROKER_GONE)
+            if not is_connected:  # a broker that stops sends the wills of daemons that are still running
+                self._gone.clear()
+            self._note_presence(BROKER, is_connected)
 
     def receive(self, topic: str, payload: bytes, retained: bool) -> None:
         """Take a station's `alert` message or a daemon's status. Anything else on those topics is ignored."""
@@ -107,12 +107,9 @@ class Delivery:
         """Send whatever is due. The thread calls this every second."""
         with self._lock:
             now = self._clock()
-            for name, (since, text) in self._gone.items():
+            for name, since in self._gone.items():
                 if now >= since + OUTAGE_AFTER and not self._heard.get(name):
-                    start = datetime.now(UTC) - timedelta(seconds=now - since)
-                    self._heard[name] = [
-                        HeardAlert("outage", "offline", start.isoformat("T", "seconds"), text)
-                    ]
+                    self._heard[name] = [_outage(name, now - since)]
             self._forget_removed()
             if self._gathering:
                 first, last = self._gathering
@@ -141,14 +138,14 @@ class Delivery:
         is_own, is_online = status.daemon == self._config.topics.daemon, status.state == "online"
         name = "The edgeaq daemon" if is_own else f"The edgeaq daemon {status.daemon}"
         if is_own or is_online or not retained or name in self._heard:
-            self._note_presence(name, is_online, DAEMON_GONE)
+            self._note_presence(name, is_online)
 
-    def _note_presence(self, name: str, is_present: bool, text: str) -> None:
+    def _note_presence(self, name: str, is_present: bool) -> None:
         if is_present:
             self._gone.pop(name, None)
             self._hear(name, [])
         else:
-            self._gone.setdefault(name, (self._clock(), text))
+            self._gone.setdefault(name, self._clock())
 
     def _hear(self, name: str, alerts: list[HeardAlert]) -> None:
         if alerts != self._heard.get(name):
@@ -207,3 +204,8 @@ class Delivery:
             write_files({self._path: json.encode(self._told)})
         except OSError as error:
             log.warning("cannot write %s, so a restart would repeat alerts: %s", self._path, error.strerror)
+
+
+def _outage(name: str, seconds: float) -> HeardAlert:
+    start = (datetime.now(UTC) - timedelta(seconds=seconds)).isoformat("T", "seconds")
+    return HeardAlert("outage", "offline", start, BROKER_GONE if name == BROKER else DAEMON_GONE)

@@ -7,6 +7,7 @@ import sys
 from edgeaq.config.sections import Config
 from edgeaq.daemon import systemd
 from edgeaq.storage.held_readings import HeldReadings
+from edgeaq.storage.schema import FILE_NAME
 from edgeaq.web.access import Access
 from edgeaq.web.app import create_app
 from edgeaq.web.connection import BrokerConnection
@@ -28,8 +29,15 @@ def assemble(config: Config, delivery: Delivery | None = None) -> WebParts:
 
     def on_message(topic: str, payload: bytes, is_retained: bool) -> None:
         live.receive(topic, payload)
-        if delivery and topic.endswith(("/alert", "/status")) and config.topics.is_output(topic):
+        kind = topic.rpartition("/")[2] if config.topics.is_output(topic) else None
+        if kind == "reading":
+            forwarder.note_answer()
+        elif delivery and kind in ("alert", "status"):
             delivery.receive(topic, payload, is_retained)
+
+    def is_daemon_away() -> bool:
+        """Without a store, no daemon has run here, and the readings may be meant for one elsewhere."""
+        return not live.is_online(config.topics.daemon) and (config.state_dir / FILE_NAME).exists()
 
     def on_change(is_up: bool) -> None:
         if is_up:
@@ -43,8 +51,7 @@ def assemble(config: Config, delivery: Delivery | None = None) -> WebParts:
         *([config.topics.every_station(kind)] for kind in KINDS),
     ]
     connection = BrokerConnection(config.broker, groups, on_message, on_change)
-    held = HeldReadings(config.state_dir)
-    forwarder = Forwarder(connection, held, lambda: live.is_online(config.topics.daemon))
+    forwarder = Forwarder(connection, HeldReadings(config.state_dir), is_daemon_away)
     pollers = [Poller(device, DeviceFormat(config, device.format), forwarder) for device in config.web.poll]
     return WebParts(config, live, connection, forwarder, pollers)
 

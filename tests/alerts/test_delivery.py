@@ -169,10 +169,15 @@ def test_a_daemon_that_stays_away_is_told_once_and_a_quick_restart_is_not(office
     assert office.titles == ["The edgeaq daemon is away", "The edgeaq daemon is back"]
 
 
-def test_a_broker_that_stays_away_is_told(office):
-    for is_connected in (False, True):
-        office.delivery.set_connected(is_connected)
-        office.wait(90)
+def test_a_broker_that_stays_away_is_told_and_the_daemon_is_not_blamed(office):
+    office.status("offline")  # its will, which Mosquitto sends as it stops
+    office.delivery.set_connected(False)
+    office.wait(90)
+    office.delivery.set_connected(True)
+    office.status("offline", retained=True)
+    office.wait(10)
+    office.status("online")
+    office.wait(90)
     assert office.titles == ["The MQTT broker is away", "The MQTT broker is back"]
 
 

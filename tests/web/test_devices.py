@@ -1,11 +1,15 @@
 import json
+import signal
 import time
 from datetime import UTC, datetime
 
 import pytest
 
+from edgeaq.config.file import load_config
 from edgeaq.messages.message import Message
 from edgeaq.storage.held_readings import HeldReadings
+from edgeaq.storage.reader import read_only
+from edgeaq.web.devices import DeviceFormat
 from tests.processes import Peer, eventually, write_config
 from tests.providers.service import serving
 from tests.web.stage import AIRROHR
@@ -75,6 +79,39 @@ def test_readings_outlast_an_outage_and_a_kill_with_their_arrival_times(
         assert before - 0.001 <= datetime.fromisoformat(reading["time"]).timestamp() <= after
     eventually(lambda: web.json("/api/status")["held_readings"] == 0)
     web.stop()
+
+
+def test_readings_wait_for_a_stopped_daemon_and_never_overrun_the_brokers_queue(
+    new_mosquitto, new_daemon, new_web, tmp_path
+):
+    broker = new_mosquitto("allow_anonymous true")  # which queues only 1,000 messages for a client
+    config, count = write_config(tmp_path, broker.url, tables=TABLES), 3000
+    daemon = new_daemon(config)
+    daemon.stop()
+    airrohr, start = DeviceFormat(load_config(config), "airrohr"), int(time.time()) - count
+    earlier = [airrohr.messages(AIRROHR, start + second)[0] for second in range(count - 1)]
+    web = new_web(config)
+    eventually(lambda: web.json("/api/status")["daemon"] == "offline")
+    assert web.ask("/ingest/airrohr", AIRROHR.replace(b"1234567", b"7"))[0] == 200
+    assert web.json("/api/status")["held_readings"] == 1
+    web.stop()
+    HeldReadings(tmp_path / "state").append("airrohr", earlier)
+
+    daemon.start()
+    with Peer(broker, "edgeaq/daemons/+/status") as peer:
+        peer.wait_for("#", where=lambda status: status["state"] == "online")
+    daemon.process.send_signal(signal.SIGSTOP)  # as busy as a small device can be
+    web.start()
+    eventually(lambda: web.json("/api/status")["held_readings"] < count)
+    time.sleep(1.5)
+    assert count - web.json("/api/status")["held_readings"] < 1000
+    daemon.process.send_signal(signal.SIGCONT)
+    eventually(lambda: web.json("/api/status")["held_readings"] == 0)
+    latest = f'timestamp_seconds{{station="1234567"}} {start + count - 2}\n'
+    eventually(lambda: latest in web.ask("/metrics")[1])
+    daemon.stop()
+    with read_only(tmp_path / "state") as database:
+        assert database.execute("SELECT sum(readings) FROM hour_logs").fetchone() == (count,)
 
 
 def test_a_reading_that_the_access_list_drops_is_held_and_holds_up_no_other_format(
