@@ -29,8 +29,7 @@ SELECT start, completeness, {_PM25}, low, high, json_extract(raw, '$.pm25'), ({_
     model, flags
 FROM hours WHERE {_IN_RANGE} AND {is_whole("hours")} ORDER BY start"""
 _COMPLETE_PM25 = f"""
-SELECT start, {_PM25} AS pm25 FROM hours
-WHERE {_IN_RANGE} AND completeness >= {COMPLETE} AND pm25 NOT NULL ORDER BY start"""
+SELECT start, {_PM25} FROM hours WHERE {_IN_RANGE} AND completeness >= {COMPLETE} ORDER BY start"""
 _FIRST = "SELECT min(start) FROM hours WHERE station = ?"
 _COVERED = f"SELECT total(completeness) FROM hours WHERE {_IN_RANGE}"
 
@@ -70,7 +69,8 @@ def hour_rows(database: Connection, station: str, start: float, end: float) -> I
 
 def complete_pm25(database: Connection, station: str, start: float, end: float) -> dict[int, float]:
     """Return the published PM2.5 of the complete hours in that range, by their starts, in order."""
-    return dict(database.execute(_COMPLETE_PM25, (station, start, end)))
+    hours = database.execute(_COMPLETE_PM25, (station, start, end))
+    return {at: pm25 for at, pm25 in hours if pm25 is not None}  # in SQL, this would parse each hour twice
 
 
 def uptime(database: Connection, station: str, now: float) -> float | None:

@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 QUIET = 10.0
 MAX_GATHERING = 2 * MINUTE
 OUTAGE_AFTER = MINUTE  # longer than a restart takes
+RETOLD_WITHIN = 10 * MINUTE  # by a daemon that has connected, of all its stations
 FIRST_RETRY = 5.0
 MAX_RETRY = 5 * MINUTE
 RETRY_REFUSED = HOUR  # after a refusal that a wrong URL or token would explain
@@ -71,6 +72,7 @@ class Delivery:
         self._heard: dict[str, list[HeardAlert]] = {}  # by station, or by what can have an outage
         self._stations: dict[str, str] = {}  # by topic
         self._removed: set[str] = set()
+        self._retold_by = inf  # when all stations will have been heard from, unless they are removed
         self._gone = {BROKER: clock()}  # what is away, and since when
         self._gathering: tuple[float, float] | None = None  # when its first and its last change came
         self._stopping = threading.Event()
@@ -87,6 +89,7 @@ class Delivery:
         with self._lock:
             if not is_connected:  # a broker that stops sends the wills of daemons that are still running
                 self._gone.clear()
+                self._retold_by = inf
             self._note_presence(BROKER, is_connected)
 
     def receive(self, topic: str, payload: bytes, retained: bool) -> None:
@@ -110,7 +113,7 @@ class Delivery:
             for name, since in self._gone.items():
                 if now >= since + OUTAGE_AFTER and not self._heard.get(name):
                     self._heard[name] = [_outage(name, now - since)]
-            self._forget_removed()
+            self._forget_removed(now)
             if self._gathering:
                 first, last = self._gathering
                 if now < min(last + QUIET, first + MAX_GATHERING):
@@ -137,6 +140,8 @@ class Delivery:
         """Another daemon that was offline before we came may have been retired long ago."""
         is_own, is_online = status.daemon == self._config.topics.daemon, status.state == "online"
         name = "The edgeaq daemon" if is_own else f"The edgeaq daemon {status.daemon}"
+        if is_own:
+            self._retold_by = min(self._retold_by, self._clock() + RETOLD_WITHIN) if is_online else inf
         if is_own or is_online or not retained or name in self._heard:
             self._note_presence(name, is_online)
 
@@ -153,12 +158,15 @@ class Delivery:
             self._gathering = self._gathering[0] if self._gathering else now, now
             self._heard[name] = alerts
 
-    def _forget_removed(self) -> None:
+    def _forget_removed(self, now: float) -> None:
         """A station that was removed gets no all-clear, since nothing is known of its air."""
+        if now >= self._retold_by:  # those that were removed while this process was down
+            episodes = (each for own in self._told.values() for name, each in own.items() if name != "outage")
+            self._removed |= {station for each in episodes for station in each.told} - self._heard.keys()
         while self._removed:
             station = self._removed.pop()
-            for episodes in self._told.values():
-                for episode in episodes.values():
+            for own in self._told.values():
+                for episode in own.values():
                     episode.told.pop(station, None)
             self._save()
 

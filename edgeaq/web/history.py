@@ -1,10 +1,11 @@
 """A station's past as the dashboard and the API give it: valid hours, their days, and its uptime."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date, timedelta
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
 from math import fsum
 from pathlib import Path
 from sqlite3 import Connection
@@ -59,9 +60,13 @@ class Past:
         self, station: str, first: date, last: date, zone: ZoneInfo
     ) -> Iterator[tuple[date, list[float]]]:
         """Yield each local day from `first` to `last` that has such hours, with their PM2.5."""
-        for day, start, end in _days(first, last, zone):
-            if hours := self.pm25(station, start, end):
-                yield day, list(hours.values())
+        midnights = _midnights(first, last, zone)
+        hours = self.pm25(station, midnights[0], midnights[-1])
+        starts, values = list(hours), list(hours.values())
+        edges = (bisect_left(starts, midnight) for midnight in midnights)
+        for ahead, (start, end) in enumerate(pairwise(edges)):
+            if start < end:
+                yield first + timedelta(ahead), values[start:end]
 
     def uptime(self, station: str, now: float) -> float | None:
         return queries.uptime(self._database, station, now) if station in self.extents else None
@@ -99,9 +104,9 @@ def daily_means(hours: Iterable[HistoryRow], zone: ZoneInfo, needed: int) -> Ite
 
 
 @lru_cache(4)  # compared stations share their days
-def _days(first: date, last: date, zone: ZoneInfo) -> list[tuple[date, int, int]]:
-    days = [first + timedelta(ahead) for ahead in range((last - first).days + 1)]
-    return [(day, local_time(day, zone), local_time(day + timedelta(1), zone)) for day in days]
+def _midnights(first: date, last: date, zone: ZoneInfo) -> list[int]:
+    """Return the start of each day from `first` to `last`, and the end of the last."""
+    return [local_time(first + timedelta(ahead), zone) for ahead in range((last - first).days + 2)]
 
 
 def _mean(values: Sequence[float | None], needed: int) -> float | None:

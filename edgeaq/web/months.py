@@ -25,11 +25,11 @@ def first_calendar_day(today: date) -> date:
 def calendar_months(
     hours_by_day: Iterable[tuple[date, Sequence[float]]], today: date, scale: Scale
 ) -> list[list[CalendarDay]]:
-    """Return the days of each month since the first with data. Today has no level, as it is not over."""
-    figures = {day: scale.daily_value("pm25", hours) if day < today else None for day, hours in hours_by_day}
-    if not figures:
+    """Return the days of each month since the first day with a level. Today has none, as it is not over."""
+    figures = {day: scale.daily_value("pm25", hours) for day, hours in hours_by_day if day < today}
+    first = min((day for day, pm25 in figures.items() if pm25 is not None), default=None)
+    if first is None:
         return []
-    first = min(figures)
     months = []
     for count in range(first.year * 12 + first.month - 1, today.year * 12 + today.month):
         year, month = count // 12, count % 12 + 1

@@ -90,7 +90,11 @@ class Overview:
 @contextmanager
 def open_overview(parts: WebParts) -> Iterator[Overview]:
     with _one_at_a_time, open_past(parts.config.state_dir) as past:
-        yield Overview(parts, past, time.time())
+        overview = Overview(parts, past, time.time())
+        try:
+            yield overview
+        finally:
+            overview.stations.clear()  # they refer back to it, and would wait for the garbage collector
 
 
 @dataclass

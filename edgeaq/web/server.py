@@ -15,7 +15,7 @@ from waitress.server import BaseWSGIServer, create_server
 from edgeaq.config.web import WebSettings
 from edgeaq.errors import UserError
 
-THREADS = 2  # more would not draw pages faster, and each keeps megabytes of its own
+THREADS = 2  # more would not draw pages faster
 MAX_CONNECTIONS = 128
 MAX_HEADER_BYTES = 16 * 1024
 MAX_BODY_BYTES = 32 * 1024

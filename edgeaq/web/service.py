@@ -1,5 +1,6 @@
 """Puts the web process together, and runs it."""
 
+import ctypes
 import logging
 import signal
 import sys
@@ -21,6 +22,8 @@ from edgeaq.web.received import KINDS
 from edgeaq.web.server import listen
 
 log = logging.getLogger(__name__)
+
+M_ARENA_MAX = -8  # the option of mallopt(3)
 
 
 def assemble(config: Config, delivery: Delivery | None = None) -> WebParts:
@@ -58,6 +61,7 @@ def assemble(config: Config, delivery: Delivery | None = None) -> WebParts:
 
 def serve(config: Config) -> None:
     """Serve until SIGTERM or SIGINT."""
+    _share_one_heap()
     delivery = Delivery(config) if config.alerts else None
     parts = assemble(config, delivery)
     server = listen(create_app(parts, Access(config.web)), config.web)
@@ -74,3 +78,9 @@ def serve(config: Config) -> None:
     server.run()
     if delivery:
         delivery.stop()
+
+
+def _share_one_heap() -> None:
+    """glibc would give each thread a heap of its own, and each would keep the megabytes of a large page."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_ARENA_MAX, 1)

@@ -103,6 +103,6 @@ def _history_series(rows: Sequence[HistoryRow]) -> list[Series]:
     }
     return [
         Series("Calibrated", "calibrated", calibrated, bounds),
-        Series("Raw", "raw", raw),
+        Series("Raw", "raw" if calibrated else "only-raw", raw),
         Series("Reference", "reference", reference),
     ]

@@ -193,6 +193,20 @@ def test_a_removed_station_gets_no_all_clear_and_rubbish_is_ignored(office):
     assert json.loads(office.service.requests[1].body)["data"]["active"] == ["shed"]
 
 
+def test_a_station_that_was_removed_during_a_restart_is_not_listed_for_ever(office):
+    office.hear("roof", BAD)
+    office.hear("shed", BAD)
+    office.wait()
+    office.start()
+    office.status("online", retained=True)
+    office.hear("shed", BAD)
+    office.wait(HOUR, step=60)
+    office.hear("shed", CLEAR)
+    office.wait()
+    assert office.titles[1:] == ["The air has cleared at shed"]
+    assert json.loads(office.service.requests[1].body)["message"] == "All clear: shed."
+
+
 def test_only_the_chosen_kinds_are_sent(office):
     office.configure('send = ["fault"]\n', webhook_url_file=office.service.url)
     office.start()

@@ -136,7 +136,7 @@ def test_ticked_stations_are_compared_even_when_the_filter_hides_them(page):
 def test_a_station_can_be_read_by_keyboard_alone(page):
     page.get_by_role("link", name="The park").first.press("Enter")
     expect(page.locator("#now")).to_contain_text("Level 1 of 6")
-    expect(page.locator("#days")).to_contain_text("65% of 40 past days")
+    expect(page.locator("#days")).to_contain_text("Right on 65% of 40 days")
     page.get_by_role("link", name="Week").press("Enter")
     expect(page.locator("#history h2")).to_have_text("The last week")
     for key in ["Tab"] * 4 + ["ArrowLeft"] * 3:
