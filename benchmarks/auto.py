@@ -41,6 +41,7 @@ DAYS, FIRST_DAYS, ISSUE_HOUR = 730, 90, 20
 FOLDS, FOLD_ISSUES, FOLD_MEMBERS = 4, 4000, 4  # smaller than the shipped fit, to save time
 HOURS_SHOWN = (1, 3, 6, 12, 24)
 Z_90 = 1.645
+LEAST_SCORE = 0.005
 
 
 def first_years(city: City) -> Study:
@@ -87,6 +88,12 @@ def ratio(ours: np.ndarray, theirs: np.ndarray) -> float:
     return ours[both].sum() / theirs[both].sum()
 
 
+def first_days_ratio(ours: np.ndarray, theirs: np.ndarray) -> float:
+    """Return NaN for a city that kept to one level, where a ratio of two tiny scores would flatter us."""
+    ours, theirs = ours[:FIRST_DAYS, 0], theirs[:FIRST_DAYS, 0]
+    return ratio(ours, theirs) if np.nanmean(theirs) > LEAST_SCORE else np.nan
+
+
 def outlooks(study: Study) -> np.ndarray:
     bounds = study.rows_at(0, len(LEADS) + 1)[np.add.outer(np.arange(study.days), range(len(LEADS) + 2))]
     return study.simulated_outlook(study.rows_at(ISSUE_HOUR), bounds, np.random.default_rng(0))
@@ -116,7 +123,7 @@ def day_rows(city: City, model: Model[AutoCard]) -> list[dict]:
         rows.append(
             {"case": name, "region": city.region, "city": city.name}
             | {f"day {lead}": ratio(ours[:, lead - 1], rival[:, lead - 1]) for lead in LEADS}
-            | {"first 90": ratio(ours[:FIRST_DAYS, 0], rival[:FIRST_DAYS, 0])}
+            | {"first 90": first_days_ratio(ours, rival)}
             | {"in 90%": (misses[~np.isnan(misses)] < Z_90).mean()}
         )
     return rows
@@ -199,7 +206,7 @@ def cams(cities: list[City]) -> None:
             rows.append(
                 {"case": name, "region": city.region, "city": city.name}
                 | {f"day {lead}": ratio(ours[:, lead - 1], plain[:, lead - 1]) for lead in LEADS}
-                | {"first 90": ratio(ours[:FIRST_DAYS, 0], plain[:FIRST_DAYS, 0])}
+                | {"first 90": first_days_ratio(ours, plain)}
             )
     show("RPS with a simulated CAMS forecast / RPS without", rows)
 
@@ -249,7 +256,7 @@ def cost(cities: list[City]) -> None:
             if getattr(forecaster, kind)(first + (hour + 1) * HOUR, history):
                 times.append(time.process_time() - started)
     print(
-        "\nCPU for an issue, ms:",
+        "\nCPU for an issue in ms, and so for 1,000 stations in s:",
         {kind: round(1000 * float(np.median(times)), 2) for kind, times in spent.items()},
     )
     print("Stored state, bytes:", len(msgspec.json.encode(stored.dump(forecaster.state))))

@@ -1,8 +1,9 @@
 """A trained forecast's skill on real stations, and what it costs.
 
-Usage: python benchmarks/forecast.py DATA [skill] [short] [speed]
+Usage: python benchmarks/forecast.py DATA [skill] [short] [lengths] [speed]
 
-DATA holds history/ and colocation/: hourly tidy CSV files, and a sites.csv with site and timezone.
+DATA holds history/ and colocation/: hourly tidy CSV files, and a sites.csv with site and timezone. It also
+holds cities/, the folder that `edgeaq train auto` reads.
 """
 
 import argparse
@@ -13,11 +14,13 @@ import tempfile
 import time
 from dataclasses import replace
 from datetime import timedelta
+from itertools import product
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import pandas as pd
+from scipy.stats import gmean
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from edgeaq.errors import UserError
@@ -29,13 +32,21 @@ from edgeaq.storage.parts import forecast as stored
 from edgeaq.times import HOUR, local_date
 from trainer import metrics
 from trainer.forecast import networks
-from trainer.forecast.evaluation import MODEL, PERSISTENCE, held_out
+from trainer.forecast.auto.cities import read_cities
+from trainer.forecast.evaluation import AUTO, AUTO_WITH_OUTLOOK, MODEL, PERSISTENCE, WITH_OUTLOOK, held_out
 from trainer.forecast.methods import DEFAULT, METHODS
-from trainer.forecast.study import prepare
+from trainer.forecast.study import MOST_HELD_OUT, Study, prepare
 from trainer.offline.history import kept_hours
 from trainer.tables import TableOptions, read_table, write_csv
 
 OUTLOOK = [column for column, feature in enumerate(FEATURES) if feature.lead]
+LENGTHS = (90, 365, 730)  # days of history to train on
+
+
+class LastYearHeldOut(Study):
+    @property
+    def split(self):
+        return self.days - MOST_HELD_OUT
 
 
 def tables(folder):
@@ -119,6 +130,43 @@ def short(data):
     show(rows)
 
 
+def last_days(study, days):
+    first = study.days - days
+    kept = {name: getattr(study, name)[study.rows_at(0)[first] :] for name in ("hours", "provided")}
+    return LastYearHeldOut(
+        *(study.table, study.zone, study.scale, study.grade, study.issue_hour, study.date(first), days),
+        **kept,
+        findings={},
+    )
+
+
+def lengths(data):
+    """Each station's last year, after training on the days just before it. `auto` learns from those too."""
+    studies = {site: prepare(table, scale) for site, table, scale in tables(data / "history")}
+    studies |= {city.name: city.study for city in read_cities(data / "cities", "score")}
+    rows = []
+    for (site, study), days in product(studies.items(), LENGTHS):
+        if study.days < days + MOST_HELD_OUT:
+            continue
+        for result in held_out(last_days(study, days + MOST_HELD_OUT), METHODS[DEFAULT]):
+            rps = {name: metrics.rps(result.grades, table) for name, table in result.chances.items()}
+            rows += [
+                {
+                    "forecaster": ours,
+                    "days": days,
+                    "site": site,
+                    "lead": result.lead,
+                    "ratio": rps[ours] / rps[auto],
+                }
+                for ours, auto in ((MODEL, AUTO), (WITH_OUTLOOK, AUTO_WITH_OUTLOOK))
+                if ours in rps
+            ]
+    ratios = pd.DataFrame(rows).pivot_table("ratio", ["forecaster", "days", "site"], "lead")
+    groups = ratios.groupby(["forecaster", "days"])
+    means = groups.agg(gmean).assign(stations=groups.size(), worst=groups[1].max())
+    print("RPS / auto's by lead, and the worst station's on day 1", means.round(3), sep="\n")
+
+
 def speed(data):
     _, table, scale = next(tables(data / "history"))
     with tempfile.TemporaryDirectory() as folder:
@@ -158,7 +206,7 @@ def issue_cost(model, study):
 
 
 def main():
-    parts = {part.__name__: part for part in (skill, short, speed)}
+    parts = {part.__name__: part for part in (skill, short, lengths, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=parts)

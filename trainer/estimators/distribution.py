@@ -15,7 +15,6 @@ from trainer.graph import Tensor, converter
 from trainer.optimizers import bfgs
 
 REACH = 4.0  # standard deviations, beyond which an input counts no further
-LINEAR_SHARE = 0.5  # of the ridge fit: leaving the networks the rest to learn serves as an average of both
 LEAST_SPREAD = 1e-3
 OPTIMISM = 20  # cases: errors on n training cases are smaller than later ones by about this over n
 STEP = 30.0  # BFGS starts with unit curvature; the cost is magnified until that is about right
@@ -52,7 +51,8 @@ class BFGSBPRegressor(RegressorMixin, BaseEstimator):
     Every one of the `members` sees a random `input_share` of the inputs and `row_share` of the rows, which
     makes them differ and keeps BFGS's dense matrix small. `ridge` and `decay` weigh against a sum over
     cases; `copies` says how many rows, on average, are variants of one case. `prior` gives the
-    coefficients, on the unscaled inputs, towards which the fit shrinks.
+    coefficients, on the unscaled inputs, towards which the fit shrinks. The prediction takes `linear_share`
+    of the ridge fit and leaves the networks to learn the rest, so a half serves as an average of both.
     """
 
     def __init__(
@@ -66,6 +66,7 @@ class BFGSBPRegressor(RegressorMixin, BaseEstimator):
         row_share: float = 1.0,
         copies: int = 1,
         prior: ArrayLike | None = None,
+        linear_share: float = 0.5,
         random_state: Any = 0,
     ) -> None:
         self.hidden = hidden
@@ -77,6 +78,7 @@ class BFGSBPRegressor(RegressorMixin, BaseEstimator):
         self.row_share = row_share
         self.copies = copies
         self.prior = prior
+        self.linear_share = linear_share
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> "BFGSBPRegressor":
@@ -90,7 +92,7 @@ class BFGSBPRegressor(RegressorMixin, BaseEstimator):
         gram = scaled.T @ scaled + self.ridge * self.copies * np.eye(inputs)
         slopes = np.linalg.solve(gram, scaled.T @ (departures - centre))
         unit = max((departures - scaled @ slopes).std(), LEAST_SPREAD)
-        residuals = (departures - centre - LINEAR_SHARE * scaled @ slopes) / unit
+        residuals = (departures - centre - self.linear_share * scaled @ slopes) / unit
 
         rng = np.random.default_rng(self.random_state)
         self.network_ = Network(inputs, self.hidden, 2)
@@ -103,7 +105,7 @@ class BFGSBPRegressor(RegressorMixin, BaseEstimator):
         layers.output[:, 0] *= unit
         layers.output_bias[:, 0] = layers.output_bias[:, 0] * unit + centre
         layers.output_bias[:, 1] += np.log(unit * (1 + OPTIMISM / cases))
-        self.coef_ = LINEAR_SHARE * slopes
+        self.coef_ = self.linear_share * slopes
         return self
 
     def predict(self, X: Any) -> np.ndarray:

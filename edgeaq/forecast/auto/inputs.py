@@ -70,6 +70,7 @@ def day_inputs(hours: Floats, hour: Floats, weekday: Floats, outlook: Floats) ->
     anomaly, sensitivity = station.anomaly[:, None], station.sensitivity[:, None]
     has_outlook = coming.is_known.max(-1, keepdims=True)
     groups = {
+        "air_level": air.level[:, None, None],
         "air_traits": air.traits[:, None],
         "air_horizon": np.concatenate([near, far, elapsed], -1),
         "air_clock": _clock(hour),

@@ -7,15 +7,16 @@ are the prior's mean and precision, and w fades with age. The two sums are all t
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, timedelta
-from math import isnan, pi, sqrt
+from math import cos, isnan, pi, sin, sqrt
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeaq.forecast.auto.arrays import Floats
+from edgeaq.forecast.auto.arrays import Floats, otherwise
 from edgeaq.forecast.auto.inputs import Inputs
 from edgeaq.forecast.auto.model import LOCATION, LOCATION_WITHOUT_WEATHER, distribution
+from edgeaq.forecast.auto.weather import SERIES
 from edgeaq.forecast.outlook import LEADS
 from edgeaq.forecast.record import PATIENCE
 from edgeaq.scales import Scale
@@ -25,28 +26,43 @@ from edgeaq.scales import Scale
 GROUP_PRIORS = {
     "air_weekday": (0.03, 0.02, 0.03, 0.03),
     "air_latest_far": (0.08, 0, 0.03, 0, 0.05, 0.05, 0, 0),
+    "air_background": (0, 0, 0, 0, 0, 0, 0, 0.15, 0.15, 0.15, 0, 0, 0, 0, 0),  # those of the daily cycle
     "station_anomaly": (0.015, 0.03, 0.015, 0.03, 0.02, 0.03),
     "station_tendency": (0, 0.01, 0.1, 0.015, 0, 0, 0.045, 0.01, 0.04, 0.025, 0.015, 0.02),
     "outlook_anomaly": (0.02, 0.03, 0.025, 0.04, 0.02, 0.03),
     "outlook_change": (0.03, 0, 0.015, 0.02, 0, 0.02),
     "outlook_next_change": (0, 0, 0.015, 0, 0, 0.03),
 }
-# Then the means and deviations for: a constant, the season's sine and cosine, the model's own departure from
-# the usual level, the weather's part in it, that level's departure from the long run, and CAMS.
-OTHER_PRIORS = ((0, 0.01), (0, 0.025), (0, 0.05), (0, 0.15), (0, 0.15), (-0.1, 0.14), (0.05, 0.15))
+# The correction's own terms, with the prior mean and standard deviation of each one's weight.
+TERM_PRIORS = {
+    "constant": (0, 0.01),
+    "sine": (0, 0.025),  # of the day of the year
+    "cosine": (0, 0.05),
+    "departure": (0, 0.1),  # the model's own, from the usual level
+    "departure_sine": (0, 0.1),  # since episodes last longer in some seasons
+    "departure_cosine": (0, 0.1),
+    "weather": (0, 0.15),  # its part in that departure
+    "warmth_sine": (0, 0.025),  # since a warm day is often a clean one in winter, and a dirty one in summer
+    "warmth_cosine": (0, 0.025),
+    "drift": (-0.2, 0.08),  # of the usual level from the long run, to which it tends to return
+    "cams": (0.05, 0.15),  # its excess over the model, less the usual one
+}
 
 HALF_LIFE = 700  # days, of the sums. The seasons need years.
 SPREAD_HALF_LIFE, SPREAD_PRIOR_DAYS = 90, 20
 LEVEL_HALF_LIFE, CAMS_HALF_LIFE = 240, 30
-LEAD_WEIGHTS = (0.9, 0.3, 0.25)  # the errors of later leads overlap with those of the days around them
+LEAD_WEIGHTS = (0.9, 0.25, 0.2)  # the errors of later leads overlap with those of the days around them
 MOST_ERROR = 2.5  # spreads. A larger error teaches no more than this,
 WILD_ERROR = 5.0  # and one beyond this teaches nothing,
 WILD_DEPARTURE = 1.5  # nor does an issue that expects 4.5 times the usual level, or as much less.
 MOST_DRIFT = 0.7  # of the level from the long run. A larger one comes of a move or a new calibration.
+DRIFT_SHARES = np.array([0.7, 1, 1])  # by lead: tomorrow depends less on the usual level than later days do
 
+_TEMPERATURE = SERIES.index("temperature")
 _GROUP_DEVIATIONS = np.concatenate(list(GROUP_PRIORS.values()))
 _READ = np.flatnonzero(_GROUP_DEVIATIONS)
-_PRIOR_MEAN, _PRIOR_DEVIATION = np.array([*((0, each) for each in _GROUP_DEVIATIONS[_READ]), *OTHER_PRIORS]).T
+_PRIORS = [*((0, deviation) for deviation in _GROUP_DEVIATIONS[_READ]), *TERM_PRIORS.values()]
+_PRIOR_MEAN, _PRIOR_DEVIATION = np.array(_PRIORS).T
 _PRECISION = _PRIOR_DEVIATION**-2
 SIZE = len(_PRECISION)
 # The matrix of sums is symmetric, so only its upper triangle is kept, followed by the vector.
@@ -65,6 +81,7 @@ class Draft(NamedTuple):
     location: Floats
     spread: Floats
     weather_part: Floats  # of the location
+    warmth: Floats  # the anomaly of temperature, by the station's last day and by the outlook
     inputs: NDArray[np.float32]  # those that the correction reads
 
 
@@ -103,8 +120,10 @@ def drafts(inputs: Inputs, outputs: Floats, scale: Scale) -> Iterator[Draft]:
     """Yield a Draft for each issue of `day_inputs`, from the outputs that the shipped model gave for them."""
     locations, spreads = distribution(outputs, inputs.level, scale)
     weather_parts = outputs[..., LOCATION] - outputs[..., LOCATION_WITHOUT_WEATHER]
+    warmths = (inputs.groups["station_anomaly"] + inputs.groups["outlook_anomaly"])[..., _TEMPERATURE]
     rows = inputs.table(tuple(GROUP_PRIORS))[..., _READ]
-    return map(Draft, inputs.level.tolist(), outputs[..., LOCATION], locations, spreads, weather_parts, rows)
+    levels, departures = inputs.level.tolist(), outputs[..., LOCATION]
+    return map(Draft, levels, departures, locations, spreads, weather_parts, warmths, rows)
 
 
 @dataclass(slots=True)
@@ -158,17 +177,26 @@ class Learner:
     def _rows(self, draft: Draft, today: date, cams: Floats) -> NDArray[np.float32]:
         angle = today.timetuple().tm_yday * 2 * pi / 365.25
         drift = draft.level - self.level.add(draft.level, LEVEL_HALF_LIFE)
-        rows = np.zeros((len(LEADS), SIZE), PACKED)
-        rows[:, : len(_READ)] = draft.inputs
-        constant, sine, cosine, departure, weather, long_run, from_cams = rows[:, len(_READ) :].T
-        constant[:], sine[:], cosine[:], weather[:] = 1, np.sin(angle), np.cos(angle), draft.weather_part
-        departure[:] = draft.departure.clip(-WILD_DEPARTURE, WILD_DEPARTURE)
-        long_run[:] = min(max(drift, -MOST_DRIFT), MOST_DRIFT) * np.array([0.7, 1, 1])
-        excess = cams - draft.location
+        departure, excess = draft.departure.clip(-WILD_DEPARTURE, WILD_DEPARTURE), cams - draft.location
         if (known := ~np.isnan(excess)).any():
-            from_cams[known] = excess[known] - self.cams_offset.add(
-                float(excess[known].mean()), CAMS_HALF_LIFE
-            )
+            excess -= self.cams_offset.add(float(excess[known].mean()), CAMS_HALF_LIFE)
+        terms: dict[str, Floats | float] = {
+            "constant": 1,
+            "sine": sin(angle),
+            "cosine": cos(angle),
+            "departure": departure,
+            "departure_sine": departure * sin(angle),
+            "departure_cosine": departure * cos(angle),
+            "weather": draft.weather_part,
+            "warmth_sine": draft.warmth * sin(angle),
+            "warmth_cosine": draft.warmth * cos(angle),
+            "drift": min(max(drift, -MOST_DRIFT), MOST_DRIFT) * DRIFT_SHARES,
+            "cams": otherwise(excess),
+        }
+        rows = np.empty((len(LEADS), SIZE), PACKED)
+        rows[:, : len(_READ)] = draft.inputs
+        for column, name in enumerate(TERM_PRIORS, len(_READ)):
+            rows[:, column] = terms[name]
         return rows
 
     def _learn_from(self, forecast: OpenDay, observed: float) -> None:

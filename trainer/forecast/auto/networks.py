@@ -32,16 +32,17 @@ class Design(NamedTuple):
     decay: float
     # The slopes towards which the fit shrinks. They also carry it into smoke beyond any that it has seen.
     prior: dict[str, float]
+    linear_share: float = 0.5
 
 
 DESIGNS = {
     "air": Design(
-        8, 1.5e-2, 4e-4, {"air_latest_far_0": 0.3, "air_latest_far_2": 0.1, "air_today_far_0": 0.25}
+        8, 5e-2, 2e-3, {"air_latest_far_0": 0.3, "air_latest_far_2": 0.1, "air_today_far_0": 0.25}, 1
     ),
     "station": Design(5, 0.15, 5e-3, {"location": 1}),
     "outlook": Design(8, 0.15, 5e-3, {"location": 1}),
     "worst": Design(4, 1e-2, 1e-3, {"location": 1, "air_peak_0": 0.7, "air_peak_1": 0.2}),
-    "hours": Design(8, 3e-3, 2e-4, {"fading_6h_0": 0.5, "fading_24h_0": 0.4, "same_hour_0": 1}),
+    "hours": Design(8, 3e-3, 8e-4, {"fading_6h_0": 0.5, "fading_24h_0": 0.4, "same_hour_0": 1}),
 }
 
 
@@ -113,7 +114,7 @@ def _fit(
     members: int,
     rng: np.random.Generator,
 ) -> BFGSBPRegressor:
-    hidden, ridge, decay, prior = DESIGNS[design]
+    hidden, ridge, decay, prior, linear_share = DESIGNS[design]
     return BFGSBPRegressor(
         hidden=hidden,
         members=members,
@@ -122,6 +123,7 @@ def _fit(
         decay=decay * len(rows),
         row_share=min(1, ROWS_PER_MEMBER / len(rows)),
         prior=[prior.get(name, 0.0) for name in names],
+        linear_share=linear_share,
         random_state=rng,
     ).fit(rows, outcomes)
 
