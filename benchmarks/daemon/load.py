@@ -86,6 +86,8 @@ class Load:
 
     def await_daemon(self):
         while not self.delays:
+            if self.sent > 3000:
+                raise TimeoutError("the daemon does not answer")
             self.send(1)
             self.listen(0.01)
         ready = time.perf_counter()

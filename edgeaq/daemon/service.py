@@ -134,9 +134,11 @@ class Service:
 
     def _send(self) -> None:
         self._outbox.pump()
-        safe = self._outbox.safe
+        # With several brokers, one's acknowledgement may be what another's readings wait for.
+        safe, may_doze = self._outbox.safe, self._outbox.is_clear and len(self._links) == 1
         for link in self._links:
             link.release(safe)
+            link.doze(may_doze and not self._signals)
             link.flush()
 
     def _tick(self) -> None:

@@ -1,23 +1,26 @@
 """A paho client that does less for each packet. It overrides private methods, so paho's version is capped.
 
 On its own, paho makes three or four system calls for each packet that it reads and one for each that it
-writes, and builds tables of all MQTT 5's properties and reasons for each acknowledgement.
+writes. It also takes locks for threads that the daemon does not have, and queues what the outbox queues.
 """
 
 import socket
 import ssl
+from collections.abc import Callable
 from contextlib import suppress
 from io import BytesIO
 from typing import Any
 
-from paho.mqtt.client import Client
+from paho.mqtt.client import PUBACK, PUBLISH, Client, MQTTMessage
 from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
+from edgeaq.messages.message import Message
+
 READ_BYTES = 32_768  # more than a TLS record, so that no decrypted byte stays where `select` cannot see it
-_SUCCESS, _NO_PROPERTIES = ReasonCode(PacketTypes.PUBACK), Properties(PacketTypes.PUBACK)
+LEAST_REFUSAL = 0x80  # among reason codes
+_NO_ERROR = MQTTErrorCode.MQTT_ERR_SUCCESS
 
 
 class BufferedSocket:
@@ -73,6 +76,19 @@ class BufferedSocket:
 
 
 class BufferedClient(Client):
+    """Its owner sends with `send_message`, takes what arrives from `inbox`, and sets `on_acknowledged`."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.inbox: list[MQTTMessage] = []
+        self.on_acknowledged: Callable[[int, str | None], None] = lambda mid, refusal: None
+
+    def send_message(self, message: Message) -> int:
+        """Buffer a message at QoS 1, and return its packet id. paho keeps no copy, as the outbox has one."""
+        mid = self._mid_generate()
+        self._send_publish(mid, message.topic.encode(), message.payload, 1, message.retain)
+        return mid
+
     def _create_socket(self) -> Any:
         """paho wraps a WebSocket in the same place and way."""
         wire: Any = super()._create_socket()
@@ -80,9 +96,19 @@ class BufferedClient(Client):
         vars(self).update(_sock_recv=buffered.recv, _sock_send=buffered.send)  # no TLS error comes from these
         return buffered
 
+    def _packet_queue(self, command: int, packet: Any, mid: int, qos: int, info: Any = None) -> MQTTErrorCode:
+        if self._out_packet or command not in (PUBLISH, PUBACK):  # none may overtake a queued one
+            return super()._packet_queue(command, packet, mid, qos, info)
+        self._sock_send(packet)
+        return _NO_ERROR
+
+    def _handle_on_message(self, message: MQTTMessage) -> None:
+        self.inbox.append(message)
+
     def _handle_pubackcomp(self, cmd: Any) -> MQTTErrorCode:
-        """An acknowledgement of two bytes holds only its packet id, and means success."""
-        packet = self._in_packet["packet"]
-        if len(packet) == 2 and (mid := int.from_bytes(packet)) in self._out_messages:
-            return self._do_on_publish(mid, _SUCCESS, _NO_PROPERTIES)
-        return super()._handle_pubackcomp(cmd)
+        """An acknowledgement holds its packet id, and then under MQTT 5 perhaps a reason code."""
+        packet, refusal = self._in_packet["packet"], None
+        if len(packet) > 2 and packet[2] >= LEAST_REFUSAL:
+            refusal = str(ReasonCode(PacketTypes.PUBACK, identifier=packet[2]))
+        self.on_acknowledged(int.from_bytes(packet[:2]), refusal)
+        return _NO_ERROR

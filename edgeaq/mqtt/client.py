@@ -1,6 +1,7 @@
 """A paho client with a broker's login and TLS settings."""
 
 import ssl
+from typing import TypeVar
 
 from paho.mqtt.client import Client, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
@@ -11,16 +12,27 @@ from edgeaq.mqtt.buffering import BufferedClient
 
 KEEPALIVE = 30
 
+AnyClient = TypeVar("AnyClient", bound=Client)
 
-def new_client(broker: Broker, client_id: str = "", persistent: bool = False) -> Client:
-    """Return an unconnected client. A persistent one is buffered, and acknowledges only when told to."""
-    client = (BufferedClient if persistent else Client)(
+
+def new_client(broker: Broker) -> Client:
+    """Return an unconnected client whose session ends with its connection."""
+    return _prepared(Client, broker, "", is_lasting=False)
+
+
+def lasting_client(broker: Broker, client_id: str) -> BufferedClient:
+    """Return an unconnected client whose session the broker keeps. It acknowledges only when told to."""
+    return _prepared(BufferedClient, broker, client_id, is_lasting=True)
+
+
+def _prepared(kind: type[AnyClient], broker: Broker, client_id: str, is_lasting: bool) -> AnyClient:
+    client = kind(
         CallbackAPIVersion.VERSION2,
         client_id,
-        clean_session=None if broker.speaks_v5 else not persistent,
+        clean_session=None if broker.speaks_v5 else not is_lasting,
         protocol=MQTTv5 if broker.speaks_v5 else MQTTv311,
         reconnect_on_failure=False,
-        manual_ack=persistent,
+        manual_ack=is_lasting,
     )
     if broker.username:
         client.username_pw_set(broker.username, _password(broker))

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any
 
-from paho.mqtt.client import Client
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from edgeaq.config.sections import Broker
 from edgeaq.messages.message import Message
-from edgeaq.mqtt.client import KEEPALIVE, new_client
+from edgeaq.mqtt.buffering import BufferedClient
+from edgeaq.mqtt.client import KEEPALIVE, lasting_client
 
 MAX_RETRY_DELAY = 8.0
 RECEIVE_MAXIMUM = 5000  # MQTT 5 lets a burst wait here, where a broker's own queue would drop it
@@ -25,10 +25,10 @@ class Dialler:
         self, broker: Broker, client_id: str, will: Message | None, wake: Callable[[], object]
     ) -> None:
         self.broker, self.client_id, self.will, self._wake = broker, client_id, will, wake
-        self._outcomes: SimpleQueue[Client | Exception] | None = None  # while an attempt is under way
+        self._outcomes: SimpleQueue[BufferedClient | Exception] | None = None  # while an attempt is under way
         self._retry_at = self._retry_delay = 0.0
 
-    def poll(self) -> Client | Exception | None:
+    def poll(self) -> BufferedClient | Exception | None:
         """Start an attempt if one is due. Return its client or its error once it has ended."""
         if self._outcomes is None:
             if time.monotonic() >= self._retry_at:
@@ -46,12 +46,11 @@ class Dialler:
         self._retry_at = time.monotonic() + self._retry_delay
         self._retry_delay = min(self._retry_delay + 1, MAX_RETRY_DELAY)
 
-    def _dial(self, outcomes: "SimpleQueue[Client | Exception]") -> None:
+    def _dial(self, outcomes: "SimpleQueue[BufferedClient | Exception]") -> None:
         """Each attempt has a new client, which has no stale queue to send."""
         try:
-            client = new_client(self.broker, self.client_id, persistent=True)
-            client.max_inflight_messages = 0  # the outbox sets the pace
-            client.on_socket_register_write = lambda *_: None  # so that publish() only queues
+            client = lasting_client(self.broker, self.client_id)
+            client.on_socket_register_write = lambda *_: None  # so that `Link.flush` writes
             if self.will:
                 client.will_set(self.will.topic, self.will.payload, 1, self.will.retain)
             session = _lasting_session() if self.broker.speaks_v5 else {}

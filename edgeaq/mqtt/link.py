@@ -14,7 +14,8 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from edgeaq.errors import Fault
 from edgeaq.messages.message import Message
-from edgeaq.mqtt.client import new_client, obey_keepalive
+from edgeaq.mqtt.buffering import BufferedClient
+from edgeaq.mqtt.client import lasting_client, obey_keepalive
 from edgeaq.mqtt.dialler import Dialler
 from edgeaq.mqtt.subscriptions import Subscriptions
 from edgeaq.mqtt.uptime import Uptime
@@ -25,6 +26,7 @@ MAX_BATCH = 50
 BROKER_WINDOW = 20  # messages that Mosquitto sends before it waits for our acknowledgements
 TOP_UP_TIME = 0.0005  # seconds
 MAX_IN_FLIGHT = 500
+PUBACK_BYTES = 4
 
 # Linux has this. Elsewhere the daemon is only slower.
 TCP_QUICKACK = getattr(socket, "TCP_QUICKACK", None)
@@ -35,14 +37,16 @@ class Link:
         self.dialler, self.uptime = dialler, Uptime()
         self.socket: Any = None
         self.window = MAX_IN_FLIGHT  # how many of our messages the broker takes before it must answer
+        self.is_dozing = False
         self.packets = 0  # received, as a sign of life
         self.on_connected: Callable[[], None] = lambda: None
         self.on_lost: Callable[[], None] = lambda: None
-        self.on_published: Callable[[int, ReasonCode], None] = lambda mid, reason: None
-        self._client = new_client(dialler.broker)  # so that a missing password or certificate is refused now
+        self.on_published: Callable[[int, str | None], None] = lambda mid, refusal: None
+        # It is never connected, but has a missing password or certificate refused at once.
+        self._client = lasting_client(dialler.broker, dialler.client_id)
         self._subscriptions = Subscriptions()
         self._problem: str | None = None  # why it is not connected
-        self._inbox: list[MQTTMessage] = []
+        self._has_window = False  # the broker has been seen to send on before our acknowledgement
         self._unacknowledged: deque[tuple[int, int]] = deque()  # each a place in the outbox and a packet id
 
     @property
@@ -84,15 +88,17 @@ class Link:
     def read(self) -> list[MQTTMessage]:
         """Return the messages that have arrived. It waits for none."""
         is_busy = len(self._unacknowledged) > 1  # a lone reading is spared the second look
-        while self._read_on() and is_busy and len(self._inbox) < BROKER_WINDOW:
+        while self._read_on() and is_busy and len(self._client.inbox) < BROKER_WINDOW:
             # The broker's Nagle holds the rest back until our kernel's ACK, which it would delay by 40 ms.
-            self._set_tcp(TCP_QUICKACK)
-        inbox, self._inbox = self._inbox, []
+            self._set_option(TCP_QUICKACK)
+        inbox, self._client.inbox = self._client.inbox, []
+        self.packets += len(inbox)
         return inbox
 
     def top_up(self, messages: list[MQTTMessage], safe: int) -> list[MQTTMessage]:
         """Return a batch with the further messages that the due acknowledgements bring in a flood."""
-        if 0 < len(messages) < BROKER_WINDOW and self._unacknowledged and self._unacknowledged[0][0] <= safe:
+        held = self._unacknowledged
+        if len(held) > 1 and 0 < len(messages) < BROKER_WINDOW and held[0][0] <= safe:
             self.release(safe)
             self.flush()
             if self.socket and select.select([self.socket.wire], [], [], TOP_UP_TIME)[0]:
@@ -101,7 +107,7 @@ class Link:
 
     def publish(self, message: Message) -> int:
         """Queue a message, and return its packet id."""
-        return self._client.publish(message.topic, message.payload, 1, message.retain).mid
+        return self._client.send_message(message)
 
     def hold(self, messages: list[MQTTMessage], answers: range) -> None:
         """Leave each message with the broker until its answer is safe. `answers` are places in the outbox."""
@@ -116,15 +122,28 @@ class Link:
         while self._unacknowledged and self._unacknowledged[0][0] <= safe:
             self._client.ack(self._unacknowledged.popleft()[1], 1)
 
+    def doze(self, is_allowed: bool) -> None:
+        """Let a lone acknowledgement from the broker wait for the next reading or tick, if nothing needs it.
+
+        That halves the wakes when readings come one at a time.
+        """
+        held = len(self._unacknowledged)
+        self._has_window |= held > 1
+        if (may_doze := is_allowed and self._has_window and held <= 1) != self.is_dozing:
+            self.is_dozing = may_doze
+            self._set_option(socket.SO_RCVLOWAT, 1 + may_doze * PUBACK_BYTES, socket.SOL_SOCKET)
+
     def flush(self) -> None:
-        if not self.wants_write:
+        if has_packets := self.wants_write:
+            if self._client.want_write():
+                self._client.loop_write()
+            try:
+                self.socket.drain()
+            except OSError as error:
+                self.drop(f"the connection is lost: {error}")
+        if self.is_dozing or not has_packets:
             # Or our kernel delays its ACK, and the broker's Nagle holds back the next reading for 40 ms.
-            return self._set_tcp(TCP_QUICKACK)
-        self._client.loop_write()
-        try:
-            self.socket.drain()
-        except OSError as error:
-            self.drop(f"the connection is lost: {error}")
+            self._set_option(TCP_QUICKACK)
 
     def close(self) -> None:
         if self.socket:
@@ -139,6 +158,7 @@ class Link:
             self.socket.close()
         self.socket = self._client.on_disconnect = None
         self._unacknowledged.clear()  # on the next connection these ids would mean other messages
+        self._has_window = self.is_dozing = False
         self.uptime.note_lost()
         self.dialler.note_failure()
         if reason != self._problem:
@@ -159,17 +179,16 @@ class Link:
         if not (self.socket and self.socket.fill()):
             return False
         self._client.loop_read()
-        while self.socket and self.socket.has_incoming and len(self._inbox) < MAX_BATCH:
+        while self.socket and self.socket.has_incoming and len(self._client.inbox) < MAX_BATCH:
             self._client.loop_read()
         return True
 
-    def _adopt(self, client: Client) -> None:
+    def _adopt(self, client: BufferedClient) -> None:
         self._client, self.socket = client, client.socket()
-        self._set_tcp(socket.TCP_NODELAY)
+        self._set_option(socket.TCP_NODELAY)
         client.on_connect = self._on_connect
         client.on_subscribe = lambda _c, _u, mid, reasons, _p: self._subscriptions.note_reply(mid, reasons)
-        client.on_message = self._on_message
-        client.on_publish = self._on_publish
+        client.on_acknowledged = self._on_acknowledged
         client.on_disconnect = lambda _c, _u, _f, reason, _p: self.drop(f"the connection is lost: {reason}")
 
     def _on_connect(
@@ -187,15 +206,11 @@ class Link:
         self._subscriptions.request(client)
         self.on_connected()
 
-    def _on_message(self, _c: Client, _u: Any, message: MQTTMessage) -> None:
+    def _on_acknowledged(self, mid: int, refusal: str | None) -> None:
         self.packets += 1
-        self._inbox.append(message)
+        self.on_published(mid, refusal)
 
-    def _on_publish(self, _c: Client, _u: Any, mid: int, reason: ReasonCode, _p: Any) -> None:
-        self.packets += 1
-        self.on_published(mid, reason)
-
-    def _set_tcp(self, option: int | None) -> None:
+    def _set_option(self, option: int | None, value: int = 1, level: int = socket.IPPROTO_TCP) -> None:
         if self.socket and option is not None:
             with suppress(OSError):  # the next read or write finds a broken socket
-                self.socket.wire.setsockopt(socket.IPPROTO_TCP, option, True)
+                self.socket.wire.setsockopt(level, option, value)

@@ -34,6 +34,9 @@ class Links:
             self._by_broker[broker].close()
         self._by_broker = links
 
+    def __len__(self) -> int:
+        return len(self._by_broker)
+
     def maintain(self) -> None:
         for link in self:
             link.maintain()
@@ -55,7 +58,7 @@ class Links:
         if self._woken in ready:
             self._woken.recv(4096)
             self.maintain()
-        return [links[wire] for wire in ready if wire in links]
+        return [link for wire, link in links.items() if link.is_dozing or wire in ready]
 
     def _new(self, config: Config, broker: Broker) -> Link:
         client_id = f"edgeaq-{config.topics.daemon}"

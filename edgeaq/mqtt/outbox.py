@@ -5,8 +5,6 @@ import time
 from collections import Counter, deque
 from collections.abc import Sequence
 
-from paho.mqtt.reasoncodes import ReasonCode
-
 from edgeaq.errors import Fault
 from edgeaq.messages.message import Message
 from edgeaq.mqtt.link import Link
@@ -45,6 +43,11 @@ class Outbox:
     @property
     def is_draining(self) -> bool:
         return self._link.uptime.is_connected and self.disk.unsent > 0
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether every message has been handed to the broker."""
+        return not (self._waiting or self.disk.unsent)
 
     @property
     def faults(self) -> list[Fault]:
@@ -112,13 +115,13 @@ class Outbox:
             self._sent_from_disk[self._link.publish(message)] = row
             self._allowance -= 1
 
-    def _on_published(self, mid: int, reason: ReasonCode) -> None:
+    def _on_published(self, mid: int, refusal: str | None) -> None:
         sent = self._sent.pop(mid, None)
         if sent is None:
             self._sent_from_disk.pop(mid, None)
-        if reason.is_failure:
+        if refusal:
             where = f" on {sent[1].topic}" if sent else ""
-            self._lose("publish_refused", 1, f"the broker refused a message{where}: {reason}")
+            self._lose("publish_refused", 1, f"the broker refused a message{where}: {refusal}")
 
     def _on_lost(self) -> None:
         self._waiting.extendleft(message for _, message in reversed(self._sent.values()))

@@ -20,7 +20,7 @@ SETTLING = 10 * MINUTE  # for which a level outlasts a figure that is only just 
 
 def level_of(pm25: float, scale: Scale) -> int:
     """Return the level, from 1 to 6, that the scale's PM2.5 table gives to a concentration in µg/m³."""
-    return scale.daily_index({"pm25": pm25}).level
+    return scale.level(scale.sub_index("pm25", scale.daily_windows["pm25"][0], pm25) or 0)
 
 
 @dataclass(slots=True)

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from edgeaq.errors import UserError
+from edgeaq.errors import BadMessage, UserError
+from edgeaq.formats.payloads import parse_json
+from edgeaq.times import local
 
 
 class Captured(NamedTuple):
@@ -17,9 +19,7 @@ class Captured(NamedTuple):
 
     def line(self) -> str:
         text = self.payload.decode(errors="surrogateescape")  # bytes that are no UTF-8 survive as escapes
-        return json.dumps(
-            self._asdict() | {"time": datetime.fromtimestamp(self.time, UTC).isoformat(), "payload": text}
-        )
+        return json.dumps(self._asdict() | {"time": local(self.time, UTC).isoformat(), "payload": text})
 
 
 def read_recording(lines: Iterable[bytes]) -> Iterator[Captured]:
@@ -27,7 +27,7 @@ def read_recording(lines: Iterable[bytes]) -> Iterator[Captured]:
         if not line.strip():
             continue
         try:
-            fields = json.loads(line)
+            fields = parse_json(line)
             time = datetime.fromisoformat(fields["time"])
             if time.tzinfo is None:
                 raise ValueError("its time has no offset")
@@ -39,7 +39,11 @@ def read_recording(lines: Iterable[bytes]) -> Iterator[Captured]:
                 bool(fields.get("retain")),
                 fields.get("broker"),
             )
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-            cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        except (BadMessage, ValueError, KeyError, TypeError, AttributeError) as error:
+            cause = (
+                f"it has no {error}"
+                if isinstance(error, KeyError)
+                else str(error).replace("the payload", "it")
+            )
             raise UserError(f"line {number} is not a message as `edgeaq record` writes it: {cause}") from None
         yield captured

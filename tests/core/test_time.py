@@ -1,8 +1,11 @@
+from datetime import datetime
+from random import Random
+
 import pytest
 
 from edgeaq.errors import UserError
 from edgeaq.readings.arrival import MAX_BACKLOG, Arrival
-from edgeaq.times import DAY, HOUR, iso, parse_duration
+from edgeaq.times import DAY, HOUR, hour_start, iso, local_date, parse_duration, parse_zone
 from tests.core.bench import MIDNIGHT, ZONE, Bench
 
 NOON = MIDNIGHT + 12 * HOUR
@@ -167,3 +170,14 @@ def test_durations_need_a_unit():
     for text in ("48", "h", "-1h", "nanh", "soon"):
         with pytest.raises(UserError, match="not a duration"):
             parse_duration(text)
+
+
+@pytest.mark.parametrize(
+    "name", ["Asia/Kathmandu", "Australia/Lord_Howe", "America/St_Johns", "Europe/Berlin"]
+)
+def test_remembered_quarters_give_the_times_that_the_zone_gives(name):
+    zone, random = parse_zone(name), Random(0)
+    for moment in [1.77e9 + random.randrange(365 * DAY) + random.choice([0, 0, 0.25]) for _ in range(2000)]:
+        shown = datetime.fromtimestamp(moment, zone)
+        assert (iso(moment, zone), local_date(moment, zone)) == (shown.isoformat(), shown.date())
+        assert hour_start(moment, zone) == moment // 1 - 60 * shown.minute - shown.second

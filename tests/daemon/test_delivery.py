@@ -15,7 +15,7 @@ from edgeaq.messages.topics import Topics
 from edgeaq.mqtt.session import Session
 from edgeaq.storage.archive import stored_hours
 from edgeaq.times import HOUR
-from tests.processes import Peer, eventually, stamp, write_config
+from tests.processes import OPEN, Peer, eventually, stamp, write_config
 
 READINGS = "edgeaq/+/reading"
 STATUS = "edgeaq/daemons/+/status"
@@ -63,6 +63,30 @@ def test_every_reading_is_answered_across_kills(new_mosquitto, new_daemon, tmp_p
         for answer in peer.payloads(READINGS):
             assert answer["time"] not in seen or "redelivered" in answer["flags"]
             seen.add(answer["time"])
+
+
+def test_a_lone_reading_is_acknowledged_though_no_other_follows(new_mosquitto, new_daemon, tmp_path):
+    broker = new_mosquitto()
+    daemon = new_daemon(write_config(tmp_path, broker.url))
+    with Peer(broker) as peer:
+        send(peer, range(50))
+        peer.wait_for("edgeaq/roof/health")
+        send(peer, [50])
+        peer.wait_for(READINGS, 51)
+        time.sleep(2.5)  # for a tick
+        daemon.kill()
+        daemon.start()
+        send(peer, [51])
+        eventually(lambda: 51 in answered(peer))
+        assert answered(peer) == list(range(52))
+
+
+def test_a_broker_that_sends_one_message_at_a_time_is_not_kept_waiting(new_mosquitto, new_daemon, tmp_path):
+    broker = new_mosquitto(f"{OPEN}\nmax_inflight_messages 1")
+    new_daemon(write_config(tmp_path, broker.url))
+    with Peer(broker) as peer:
+        send(peer, range(100))  # at one a tick, these would outlast the wait
+        assert peer.wait_for(READINGS, 100)
 
 
 def test_it_reconnects_and_resubscribes_after_the_broker_lost_its_memory(new_mosquitto, new_daemon, tmp_path):

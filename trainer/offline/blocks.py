@@ -23,12 +23,11 @@ from edgeaq.quantities import QUANTITIES, Basis, Reading
 from edgeaq.readings.minutes import Minutes, Names
 from edgeaq.stations.hour_logs import HourLog
 from edgeaq.stations.stream import Answer, Stream
-from edgeaq.times import MINUTE, hour_start
+from edgeaq.times import MINUTE, QUARTER, hour_start
 from trainer.offline.screening import Columns, Mask, Rows, TableScreen, values_of
 
 BLOCK_ROWS = 8192
 BLOCK_HOURS = 512
-QUARTER = 15 * MINUTE  # every zone's hours begin on one
 
 _FLAG_TEXTS = np.array(["".join(f"{flag} " for flag in flags) for flags in FLAGS_BY_CODE.values()], object)
 _FORGOTTEN = [nan] * len(MEMORY_HOURS)
