@@ -27,14 +27,14 @@ def found(operator, *words):
 def test_a_sick_station_is_listed_from_when_it_would_have_been_raised(operator, tmp_path, per_hour):
     path = written(tmp_path / "city.csv", made_ill(city(3), "quarter"), per_hour)
     ((station, fault, start, end),) = found(operator, path)
-    assert (station, fault, start) == ("s0", "reads_low", time_of(ONSET + 8))
+    assert (station, fault, start) == ("s0", "reads_low", time_of(ONSET + 6))
     assert time_of(REPAIR) < end < time_of(REPAIR + 24)
 
 
 def test_later_rows_change_no_start(operator, tmp_path):
-    air = {name: values[: ONSET + 8] for name, values in made_ill(city(3), "quarter").items()}
+    air = {name: values[: ONSET + 6] for name, values in made_ill(city(3), "quarter").items()}
     assert found(operator, written(tmp_path / "city.csv", air)) == [
-        ("s0", "reads_low", time_of(ONSET + 8), "")
+        ("s0", "reads_low", time_of(ONSET + 6), "")
     ]
 
 
@@ -67,7 +67,7 @@ def test_a_swap_ends_the_fault_and_a_period_that_is_struck_out_raises_none(opera
     path = written(tmp_path / "city.csv", made_ill(city(4), "quarter"))
     operator.store({"s0": steady(1, 40)})
     operator.run("mark", "swap", "s0", "--at", time_of(REPAIR))
-    assert found(operator, path) == [("s0", "reads_low", time_of(ONSET + 8), time_of(REPAIR))]
+    assert found(operator, path) == [("s0", "reads_low", time_of(ONSET + 6), time_of(REPAIR))]
     operator.run(
         "mark", "invalid", "s0", "--from", time_of(ONSET), "--to", time_of(REPAIR), "--reason", "fan"
     )

@@ -30,14 +30,15 @@ REASONS = {
 FLAGS = tuple(REASONS)
 # The sums that raise them. Clean air can reach one side of a city some hours early, and a stove can burn for
 # a long evening.
-FULL = np.array([10, 4, 8, 11], np.float32)
+FULL = np.array([10, 4, 6, 9], np.float32)
 CEILING = FULL + np.array([0, 1.5, 0, 0], np.float32)  # noise has quiet hours, which must not clear it
 
-LOW_TOLERANCE = 0.48  # the least deviation that counts at once: 38% under the expected value,
-HIGH_TOLERANCE = 0.22  # or 25% over it
+LOW_TOLERANCE = 0.35  # the least deviation that counts at once: 30% under the expected value,
+HIGH_TOLERANCE = 0.2  # or 22% over it
+HOLDING = 0.6  # the share of the tolerance that keeps a fault once it is raised, so that it does not flap
 LEAST_GAP = 5.0  # µg/m³, as in the US EPA's rule for two channels: sound sensors read 0 in air below that
 MONITORS_ALONE = 1.5  # widens the tolerance: damp and dust move all cheap sensors away from monitors
-BIAS_HOURS = 32  # in the running mean that tells to which side a station leans
+BIAS_HOURS = 16  # in the running mean that tells to which side a station leans
 IMPLAUSIBLE = 1000.0  # µg/m³, which few plumes hold for an hour, and failed sensors do for ever
 RECENT = 8  # hours in the running means that tell a flat line
 LAPSE = 0.1  # what a sum loses in an hour without enough witnesses
@@ -87,26 +88,31 @@ def _bias_evidence(
     """Return the evidence of reading low and of reading high, and update the station's running bias.
 
     Evidence is a deviation beyond the tolerance. That grows with the station's usual deviation, the
-    witnesses' disagreement, clean air, and smoke beyond what the relations were learned in. It shrinks to
-    a third on the side to which the station has leaned for days, which finds a slow fade and holds a fault.
+    witnesses' disagreement, clean air, and smoke beyond what the relations were learned in. For reading low,
+    it also grows while the air is changing, since a front reaches one station hours before another. It
+    narrows on the side to which the station has leaned for a day, which finds a slow fade.
     """
     size, deviation, bias = np.exp(expected.level), expected.deviation, conditions["bias"]
     tolerance = caution * np.sqrt(
-        (2.1 * conditions["usual_deviation"]) ** 2
-        + (2.5 * expected.disagreement) ** 2
-        + (1.7 / size) ** 2
-        + (0.3 * np.maximum(expected.level - conditions["usual_peak"], 0)) ** 2
+        (2.2 * conditions["usual_deviation"]) ** 2
+        + (2.7 * expected.disagreement) ** 2
+        + (1.3 / size) ** 2
+        + (0.6 * np.maximum(expected.level - conditions["usual_peak"], 0)) ** 2
+        + (0.8 * (expected.level - conditions["recent_expected"])) ** 2 * (deviation < 0)
     )
     visible = np.maximum(1 - CLEAN / size, 0)  # the share of a wrong gain that shows in the level
     least = np.where(deviation < 0, LOW_TOLERANCE * visible, HIGH_TOLERANCE)
     excess = deviation / np.maximum(least, tolerance)
     bias += expected.is_known * (clip(excess, -1.3, 1.3) - bias) / BIAS_HOURS
-    excess /= clip(1.45 - 1.5 * bias * np.sign(deviation), 0.35, 1)
+    excess /= clip(1.4 - 1.35 * bias * np.sign(deviation), 0.58, 1)
+    is_low, is_high = conditions["raised"].T[2:]
+    excess /= np.where(np.where(deviation < 0, is_low, is_high), HOLDING, 1)
 
-    relief = 0.45 + 3 * np.minimum(0.12 * (visible / tolerance) ** 2, 1)  # clean air is slow to clear a fault
-    most = abs(own + CLEAN - size) > LEAST_GAP
-    haste = np.where((own > IMPLAUSIBLE) & (deviation > 1.5), 3, 1)
-    return clip(6 * (-excess - 1), -relief, most), haste * clip(6 * (excess - 1), -relief, most)
+    # An ordinary hour takes evidence away: less in clean air, which tells little, and less from a fault.
+    telling = np.minimum(0.35 * (visible / tolerance) ** 2, 1)
+    relief = np.where((is_low, is_high), 0.6 + 1.4 * telling, 0.7 + 3 * telling)
+    low, high = clip(2 * (np.array([-excess, excess]) - 1), -relief, abs(own + CLEAN - size) > LEAST_GAP)
+    return low, high * np.where((own > IMPLAUSIBLE) & (deviation > 1.5), 3, 1)
 
 
 def _jump(conditions: np.ndarray, expected: Expectation, level: Floats) -> Floats:
@@ -118,24 +124,24 @@ def _jump(conditions: np.ndarray, expected: Expectation, level: Floats) -> Float
 def _noise_evidence(conditions: np.ndarray, expected: Expectation, jump: Floats) -> Floats:
     """Return the evidence of noise: jumps that reach below the expected level, as no plume's do."""
     tolerance = np.sqrt(
-        (2.0 * np.minimum(conditions["usual_jump"], 0.3)) ** 2  # more is noise, even if it was always so
-        + (0.6 * (expected.level - conditions["last_expected"])) ** 2
-        + (1.6 * expected.disagreement) ** 2
-        + 0.17**2
+        (2.4 * np.minimum(conditions["usual_jump"], 0.3)) ** 2  # more is noise, even if it was always so
+        + (1.4 * (expected.level - conditions["last_expected"])) ** 2
+        + (1.1 * expected.disagreement) ** 2
+        + 0.08**2
     )
-    reaches_below = np.minimum(expected.deviation, conditions["last_deviation"]) < -0.11
-    return clip(1.2 * (jump / tolerance - 1), -0.45, reaches_below)
+    reaches_below = np.minimum(expected.deviation, conditions["last_deviation"]) < 0
+    return clip(1.3 * (jump / tolerance - 1), -0.35, reaches_below)
 
 
 def _flat_evidence(conditions: np.ndarray, expected: Expectation, own: Floats) -> Floats:
     """Return the evidence of not responding: the station keeps still while its witnesses clearly move."""
     recent, recent_expected = np.exp(conditions["recent_level"]), np.exp(conditions["recent_expected"])
-    stillness = np.maximum(0.1 * recent, 2.0)  # µg/m³
+    stillness = np.maximum(0.12 * recent, 1.6)  # µg/m³
     has_moved = abs(own + CLEAN - recent) > stillness
-    should_move = (abs(np.exp(expected.level) - recent_expected) > 3 * stillness) & (
-        abs(expected.level - conditions["recent_expected"]) > expected.disagreement + 0.2
+    should_move = (abs(np.exp(expected.level) - recent_expected) > 1.2 * stillness) & (
+        abs(expected.level - conditions["recent_expected"]) > expected.disagreement + 0.04
     )
-    return np.where(has_moved, -1.5, np.where(should_move, 1, -0.03))
+    return np.where(has_moved, -2.8, np.where(should_move, 1, -0.03))
 
 
 def _begin(conditions: np.ndarray, rows: NDArray[np.bool_], expected: Expectation, level: Floats) -> None:
