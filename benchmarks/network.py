@@ -6,7 +6,7 @@ Usage: python -m benchmarks.network faults FOLDER [SEED]   (the folder of public
 `faults` takes half a year of real networks. Each station gets a simulated gain and noise. Every 300 hours one
 falls ill for 130, in three cases of ten gradually over 12. One has a stove next door on eight evenings. Any
 hour under a fault is a false alarm, except in an illness and for two days after it. The constants in
-edgeaq/stations/peers were chosen by a random search on such trials, of the networks that are marked as tuned.
+edgeaq/stations/peers were chosen by a numerical search on such trials, of the networks that are marked as tuned.
 """
 
 import json
@@ -123,8 +123,8 @@ def faults(folder, seed="0"):
     print(f"\nmedian hours\n{pd.concat(every).groupby('ill').median().T.to_string()}")
 
 
-def timed(folder, command, output="/dev/null"):
-    words = [sys.executable, "-m", "edgeaq", *command.split(), "--config", "edgeaq.toml"]
+def timed(folder, command, output="/dev/null", options=("--config", "edgeaq.toml")):
+    words = [sys.executable, "-m", "edgeaq", *command.split(), *options]
     subprocess.run([sys.executable, "-c", MEASURE, output, *words], cwd=folder, check=True)
     print(command, flush=True)
 
@@ -151,8 +151,9 @@ def time_commands(folder, air):
             yield Hour(START + number * HOUR, raw, 1.0, 60, calibrated, round(0.6 * pm25, 2), pm25, "epa")
 
     with Mosquitto(folder / "broker") as broker:
-        config = load_config(write_config(folder, broker.url))
-        fill_store(config, {name: hours(values) for name, values in air.items()})
+        config = load_config(write_config(folder, broker.url, source='calibration = "epa"\nbasis = "cf1"'))
+        monitor = {START + number * HOUR: 0.6 * pm25 for number, pm25 in enumerate(air["s1"].tolist())}
+        fill_store(config, {name: hours(values) for name, values in air.items()}, references={"s0": monitor})
         with Session(config.broker) as session:
             online = {"state": "online", "daemon": config.topics.daemon}
             session.publish(config.topics.status, json.dumps(online).encode(), retain=True)
@@ -166,6 +167,8 @@ def time_commands(folder, air):
     timed(folder, "export --by day")
     timed(folder, "export --by year")
     timed(folder, "audit hours.csv")
+    timed(folder, "calibrate hours.csv")
+    timed(folder, "score epa hours.csv --basis cf1", options=())
 
 
 def speed():

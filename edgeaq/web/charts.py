@@ -16,7 +16,7 @@ MAX_GRID_LINES = 5
 Point = tuple[float, float]
 
 
-class Series(NamedTuple):
+class ChartSeries(NamedTuple):
     """Values by the start of their hour or day. A missing one is a gap."""
 
     label: str
@@ -49,7 +49,7 @@ class LineChart(NamedTuple):
 
 
 def line_chart(
-    series: Sequence[Series], period: ChartPeriod, scale: Scale, latest: Point | None = None
+    series: Sequence[ChartSeries], period: ChartPeriod, scale: Scale, latest: Point | None = None
 ) -> LineChart | None:
     """Return a chart that starts at zero, or None if it would be empty. `latest` is a time and a value."""
     steps = period.steps()
@@ -129,8 +129,8 @@ def _path(points: Sequence[Point]) -> str:
     return "M" + " ".join(f"{x:g},{y:g}" for x, y in points)
 
 
-def _readout(series: Sequence[Series], steps: Sequence[int], period: ChartPeriod) -> str:
-    def text(each: Series, at: int) -> str:
+def _readout(series: Sequence[ChartSeries], steps: Sequence[int], period: ChartPeriod) -> str:
+    def text(each: ChartSeries, at: int) -> str:
         bounds = each.bounds.get(at)
         return amount(each.values.get(at)) + (f" ({amount(bounds[0])}–{amount(bounds[1])})" if bounds else "")
 

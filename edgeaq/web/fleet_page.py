@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from edgeaq.places import Place
 from edgeaq.times import DAY, HOUR, local_time
-from edgeaq.web.charts import LineChart, Series, line_chart, sparkline
+from edgeaq.web.charts import ChartSeries, LineChart, line_chart, sparkline
 from edgeaq.web.overview import Overview, StationView
 from edgeaq.web.periods import ChartPeriod, chart_period
 from edgeaq.web.site_map import site_map
@@ -73,7 +73,7 @@ class FleetPage:
 
     def chart(self) -> LineChart | None:
         series = [
-            Series(station.title, f"s{number}", self._values(station, self.period))
+            ChartSeries(station.title, f"s{number}", self._values(station, self.period))
             for number, station in enumerate(self.compared, 1)
         ]
         return line_chart(series, self.period, self.overview.scale)

@@ -9,7 +9,7 @@ from edgeaq.messages.now import advice_for
 from edgeaq.readings.marks import UNMARKED
 from edgeaq.storage.queries import HistoryRow
 from edgeaq.times import HOUR, hour_start, local_date
-from edgeaq.web.charts import LineChart, Series, line_chart
+from edgeaq.web.charts import ChartSeries, LineChart, line_chart
 from edgeaq.web.history import daily_means, is_valid
 from edgeaq.web.months import calendar_months, first_calendar_day
 from edgeaq.web.overview import StationView
@@ -80,8 +80,8 @@ class StationPage:
         expected = {at: hour.pm25 for at, hour in ahead.items()}
         bounds = {at: (hour.pm25_low, hour.pm25_high) for at, hour in ahead.items()}
         series = [
-            Series("Measured", "calibrated", self.overview.past.pm25(station.name, start, period.end)),
-            Series("Forecast", "expected", expected, bounds),
+            ChartSeries("Measured", "calibrated", self.overview.past.pm25(station.name, start, period.end)),
+            ChartSeries("Forecast", "expected", expected, bounds),
         ]
         return line_chart(series, period, self.overview.scale, self._latest)
 
@@ -91,7 +91,7 @@ class StationPage:
         return (reading.time.timestamp(), pm25) if reading and pm25 is not None else None
 
 
-def _history_series(rows: Sequence[HistoryRow]) -> list[Series]:
+def _history_series(rows: Sequence[HistoryRow]) -> list[ChartSeries]:
     """Where nothing has calibrated a value, it is drawn as raw only."""
     raw = {row.start: row.pm25_raw for row in rows if row.pm25_raw is not None}
     reference = {row.start: row.reference_pm25 for row in rows if row.reference_pm25 is not None}
@@ -102,7 +102,7 @@ def _history_series(rows: Sequence[HistoryRow]) -> list[Series]:
         if row.pm25_low is not None and row.pm25_high is not None
     }
     return [
-        Series("Calibrated", "calibrated", calibrated, bounds),
-        Series("Raw", "raw" if calibrated else "only-raw", raw),
-        Series("Reference", "reference", reference),
+        ChartSeries("Calibrated", "calibrated", calibrated, bounds),
+        ChartSeries("Raw", "raw" if calibrated else "only-raw", raw),
+        ChartSeries("Reference", "reference", reference),
     ]

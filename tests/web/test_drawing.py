@@ -7,7 +7,7 @@ import pytest
 from edgeaq.places import Place, distance_km
 from edgeaq.scales import SCALES
 from edgeaq.times import HOUR
-from edgeaq.web.charts import Series, line_chart
+from edgeaq.web.charts import ChartSeries, line_chart
 from edgeaq.web.months import calendar_months, first_calendar_day
 from edgeaq.web.periods import ChartPeriod, chart_period
 from edgeaq.web.site_map import site_map
@@ -17,7 +17,7 @@ UTC = ZoneInfo("UTC")
 
 def test_a_gap_breaks_the_line_and_the_band_and_a_lone_value_is_a_dot():
     values = {0: 10, HOUR: 20, 3 * HOUR: 40}
-    series = Series("PM2.5", "", values, {at: (value - 5, value + 10) for at, value in values.items()})
+    series = ChartSeries("PM2.5", "", values, {at: (value - 5, value + 10) for at, value in values.items()})
     chart = line_chart([series], ChartPeriod("day", 0, 5 * HOUR, UTC), SCALES["cn-2026"])
     (curve,) = chart.curves
     assert [label for _, label in chart.y_ticks] == ["0", "10", "20", "30", "40", "50"]

@@ -66,6 +66,7 @@ def serve_dashboard(scale: str, folder: Path) -> None:
             if moment.hour % 12 == moment.minute == 0:
                 send_monitors(moment, 13)
         send_monitors(now, 24)
+        testbed.restart_daemon()  # which compares the stations and tells their health now, not in a minute
 
         print(f"The dashboard is at http://{address}/ until you press Ctrl-C.", flush=True)
         if sys.stdout.isatty():

@@ -60,6 +60,11 @@ class Testbed:
         self._processes[command] = self._stack.enter_context(_running(command, self._folder))
         self.listen_until(lambda: ready in self._log(command))
 
+    def restart_daemon(self) -> None:
+        self._processes["run"].terminate()
+        self._processes["run"].wait()
+        self.start("run", "subscribed")
+
     def on(self, kind: Kind, listener: Callable[[bytes], None]) -> None:
         """Pass the payload of each station's message of this kind to `listener`."""
         self._listeners[kind] = listener
