@@ -6,7 +6,7 @@ Usage: python -m benchmarks.network faults FOLDER [SEED]   (the folder of public
 `faults` takes half a year of real networks. Each station gets a simulated gain and noise. Every 300 hours one
 falls ill for 130, in three cases of ten gradually over 12. One has a stove next door on eight evenings. Any
 hour under a fault is a false alarm, except in an illness and for two days after it. The constants in
-edgeaq/stations/peers were chosen by a numerical search on such trials, of the networks that are marked as tuned.
+edgeaq/stations/peers were chosen by a numerical search on such trials, of the networks marked as tuned.
 """
 
 import json
