@@ -4,12 +4,14 @@ Such a module has `add_arguments(parser)` and `run(args)`; its docstring is its 
 """
 
 import argparse
+import gc
 import io
 import logging
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 from typing import Any, NoReturn
@@ -18,6 +20,7 @@ from edgeaq import __version__
 from edgeaq.commands import COMMANDS, Command
 from edgeaq.errors import UserError
 
+GC_THRESHOLD = 3000  # new objects; by default, every batch of readings would set off collections
 UNKNOWN_WORDS = "unrecognized arguments:"
 INSTALL_TRAINER = (
     'this command needs the trainer: in the edgeaq folder, run `pip install ".[train]"` or, '
@@ -54,13 +57,25 @@ def _dispatch(words: list[str]) -> int:
             module = _load(commands[name])
             parser = _Parser(f"edgeaq {name}", module.__doc__)
             module.add_arguments(parser)
-            return module.run(parser.parse_intermixed_args(words[length:])) or 0
+            with _little_collection():
+                return module.run(parser.parse_intermixed_args(words[length:])) or 0
     listing = "\n".join(f"  {name:19}{command.summary}" for name, command in commands.items())
     parser = _Parser("edgeaq", f"Calibrated PM2.5 and graded forecasts over MQTT.\n\ncommands:\n{listing}")
     parser.usage, parser.epilog = "edgeaq COMMAND [options]   (each command has --help)", problem
     parser.add_argument("--version", action="version", version=__version__)
     parser.parse_known_args(words or ["--help"])
     raise UserError(f"no command {words[0]!r}; {problem or 'the commands are: ' + ', '.join(commands)}")
+
+
+@contextmanager
+def _little_collection() -> Iterator[None]:
+    """Keep the garbage collector from searching the imported libraries again and again."""
+    gc.freeze()
+    gc.set_threshold(GC_THRESHOLD)
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 def _with_plugged_in() -> tuple[dict[str, Command], str]:

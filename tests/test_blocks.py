@@ -20,7 +20,7 @@ ODD_VALUES = [np.nan, -1, -3, 0, 0.5, 30, 96, 100, 999.9, 7000]
 class EveryFeature:
     """Depends on all that a model may know, and wants CF=1 values."""
 
-    name = "every"
+    name, reads_past = "every", True
 
     def __init__(self, target):
         self.target, self.basis = target, "cf1" if target == "pm25" else None

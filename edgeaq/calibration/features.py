@@ -4,6 +4,7 @@ The past is made of the means of closed hours, so it is the same at any cadence 
 """
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import cos, exp, log, nan, pi, sin
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -44,6 +45,7 @@ DEW_POINT_SLOPE = 14  # °C for a factor of e in relative humidity, by the Magnu
 
 # About the noise in clean air. Added before a logarithm or a division, it keeps that noise small.
 NOISE_FLOOR = dict.fromkeys(POLLUTANTS, 5.0) | {"co": 0.1}
+_CLOCKS = [(round(sin(hour * pi / 12), 3), round(cos(hour * pi / 12), 3)) for hour in range(24)]
 _MISSING = (nan,) * len(MEASURED)
 _ON_NUMBERS: Any = log, max
 _ON_COLUMNS: Any = np.log, np.maximum
@@ -57,6 +59,9 @@ class Recent:
     means: dict[str, list[float]] = field(default_factory=dict)  # one for each of MEMORY_HOURS
     seen: dict[str, tuple[int, int]] = field(default_factory=dict)  # the latest hour's start, and a count
 
+    def copy(self) -> "Recent":
+        return Recent(self.clock, self.means.copy(), self.seen.copy())
+
     def advance(self, closed: Hour | None, start: int, zone: ZoneInfo) -> None:
         """Take in the hour that has just closed, and move on to the one that opens at `start`."""
         for name in REMEMBERED:
@@ -64,18 +69,25 @@ class Recent:
                 self._remember(name, closed.start, closed.raw[name])
             if name in self.seen and not 0 < start - self.seen[name][0] <= FORGET_AFTER:
                 del self.means[name], self.seen[name]
-        angle = local(start, zone).hour * pi / 12
-        self.clock = round(sin(angle), 3), round(cos(angle), 3)
+        self.clock = _CLOCKS[local(start, zone).hour]
 
     def _remember(self, name: str, start: int, value: float) -> None:
         previous, count = self.seen.get(name, (start, 0))
-        elapsed, means = abs(start - previous) / HOUR, self.means.get(name, [value] * len(MEMORY_HOURS))
-        # While a memory is young it is a plain mean, or its first hour would weigh too much.
+        means, shares = self.means.get(name), _shares(abs(start - previous), count)
         self.means[name] = [
-            round(mean + (value - mean) * max(1 - exp(-elapsed / memory), 1 / (count + 1)), 3)
-            for mean, memory in zip(means, MEMORY_HOURS, strict=True)
+            round((mean + (value - mean) * share) * 1000) / 1000  # far quicker than round(mean, 3)
+            for mean, share in zip(means or [value] * len(shares), shares, strict=False)
         ]
         self.seen[name] = start, min(count + 1, 99)
+
+
+@lru_cache(256)
+def _shares(elapsed: int, count: int) -> list[float]:
+    """Return the weight of a new hour in each fading mean, `elapsed` seconds after the last of `count`.
+
+    While a memory is young it is a plain mean, or its first hour would weigh too much.
+    """
+    return [max(1 - exp(-elapsed / HOUR / memory), 1 / (count + 1)) for memory in MEMORY_HOURS]
 
 
 def feature_row(target: str, inputs: Values, recent: Recent) -> list[float]:

@@ -45,6 +45,7 @@ class Calibration(Protocol):
     name: str
     target: str
     basis: Basis | None  # the only PM basis that it may be given, if there is one
+    reads_past: bool  # whether `row` uses `recent`
 
     def row(self, inputs: Values, basis: Basis | None, recent: Recent) -> list[float]:
         """Return what `estimate` needs to know of one reading. `inputs` holds the target at least.
@@ -60,6 +61,7 @@ class Uncalibrated:
 
     name = "none"
     target = "pm25"
+    reads_past = False
     basis: Basis | None = None
 
     def row(self, inputs: Values, basis: Basis | None, recent: Recent) -> list[float]:
@@ -91,6 +93,7 @@ class Epa:
 
     name = "epa"
     target = "pm25"
+    reads_past = False
     basis: Basis | None = None
 
     def row(self, inputs: Values, basis: Basis | None, recent: Recent) -> list[float]:
@@ -129,6 +132,8 @@ class CalibrationCard(Card, kw_only=True):
 
 class Trained:
     """A model from `edgeaq train calibration`."""
+
+    reads_past = True
 
     def __init__(self, model: Model[CalibrationCard]) -> None:
         self.card = card = model.card

@@ -5,8 +5,6 @@ import sys
 from importlib import import_module
 from types import ModuleType
 
-GC_THRESHOLD = 3000  # new objects; by default, every batch of readings would set off collections
-
 
 def defer_heavy_imports() -> None:
     """Spare the six megabytes of OpenSSL and of HTTP and mail code. Call it before paho is imported.
@@ -37,6 +35,6 @@ class _Deferred(ModuleType):
 
 def settle_memory() -> None:
     """Free what the start left behind. The rest stays for good, and is not searched for garbage again."""
+    gc.unfreeze()
     gc.collect()
     gc.freeze()
-    gc.set_threshold(GC_THRESHOLD)

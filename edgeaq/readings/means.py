@@ -86,17 +86,18 @@ def means_of(
     second_last: Mapping[str, Series], last: Mapping[str, Series], own: Mapping[str, Series]
 ) -> Values:
     """Return an hour's mean of each quantity, from its own series and those of the two hours before."""
-    means = {}
+    means, weighed = {}, None
     for name in own.keys() | last.keys():
         before, now = last.get(name, NO_SERIES), own.get(name, NO_SERIES)
-        carried, held, total, _ = weights_of(
-            second_last.get(name, NO_SERIES).minutes, before.minutes, now.minutes
-        )
+        layout = second_last.get(name, NO_SERIES).minutes, before.minutes, now.minutes, now.counts
+        if layout != weighed:  # most quantities come in the same messages
+            carried, held, total, _ = weights_of(*layout[:3])
+            weighed, weights = layout, [*map(truediv, held, now.counts)]
         if held or total >= COMPLETE * 60:
-            weighted = sum(map(mul, held, map(truediv, now.sums, now.counts)))
+            weighted = sum(map(mul, weights, now.sums))
             if carried:
                 weighted += carried * before.sums[-1] / before.counts[-1]
-            means[name] = round(weighted / total, 3)
+            means[name] = round(weighted / total * 1000) / 1000
     return means
 
 
@@ -105,8 +106,8 @@ def spikes_in(before: Series, own: Series, after: Series) -> set[int]:
 
     `before` and `after` are the neighbouring hours. A plume lasts for more than one reading, and stays.
     """
-    lowest = min([*own.peaks, *after.peaks[:1]], default=0.0)
-    if max(own.peaks, default=0.0) <= _spike_level(lowest):  # as in nearly every hour
+    peaks = [*own.peaks, *after.peaks[:1]]
+    if not peaks or max(peaks) <= _spike_level(min(peaks)):  # as in nearly every hour
         return set()
     points = [*_points(before, -60)[-1:], *_points(own, 0), *_points(after, 60)[:1]]
     return {
@@ -132,7 +133,7 @@ class _Point(NamedTuple):
 
 
 def _points(series: Series, offset: int) -> list[_Point]:
-    return [_Point(minute + offset, *rest) for minute, *rest in zip(*series, strict=True)]
+    return [_Point(minute + offset, *rest) for minute, *rest in series.points()]
 
 
 def _is_spike(earlier: _Point | None, point: _Point, later: _Point | None) -> bool:

@@ -6,7 +6,6 @@ Sums do not depend on the order of their terms, so readings may be added in any 
 from array import array
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from operator import add, lt
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -26,7 +25,7 @@ class Row(Struct):
     sums: Collection[float]
 
 
-class Series(NamedTuple):
+class Series(Struct, frozen=True, gc=False):
     """One quantity in the minutes that hold it, in order."""
 
     minutes: tuple[int, ...] = ()
@@ -34,9 +33,12 @@ class Series(NamedTuple):
     peaks: Sequence[float] = ()
     sums: Sequence[float] = ()
 
+    def points(self) -> Iterator[tuple[int, float, float, float]]:
+        """Yield each minute with its count, peak and sum."""
+        return zip(self.minutes, self.counts, self.peaks, self.sums, strict=True)
+
     def without(self, minutes: set[int]) -> "Series":
-        kept = [point for point in zip(*self, strict=True) if point[0] not in minutes]
-        return Series(*zip(*kept, strict=True))
+        return Series(*zip(*(point for point in self.points() if point[0] not in minutes), strict=True))
 
 
 class Minutes:
@@ -81,7 +83,7 @@ class Minutes:
         """Yield all the rows, packed, for each set of quantities that readings have carried."""
         for names, packed in self._packed.items():
             row = self._filling.get(names)
-            yield names, packed + array("f", [row.minute, row.count, row.peak, *row.sums] if row else ())
+            yield names, packed + array("f", [row.minute, row.count, row.peak, *row.sums]) if row else packed
 
     def count(self) -> int:
         return round(sum(sum(packed[1 :: HEAD + len(names)]) for names, packed in self.tracks()))
@@ -111,7 +113,7 @@ def _unpacked(names: Names, packed: "array[float]") -> Iterator[Row]:
 def _merged(*parts: Series) -> Series:
     points: dict[int, tuple[int, float, float, float]] = {}
     for part in parts:
-        for minute, count, peak, total in zip(*part, strict=True):
+        for minute, count, peak, total in part.points():
             _, counted, highest, summed = points.get(minute, (minute, 0.0, peak, 0.0))
             points[minute] = minute, counted + count, max(highest, peak), summed + total
     return Series(*zip(*sorted(points.values()), strict=True))

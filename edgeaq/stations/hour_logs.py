@@ -1,7 +1,7 @@
 """A station's hours while readings can still change them, and the means that are made of them."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -59,8 +59,7 @@ class HourLog:
 
     def successor(self, start: int) -> "HourLog":
         """Return an empty log with a copy of this one's past."""
-        recent = replace(self.recent, means=self.recent.means.copy(), seen=self.recent.seen.copy())
-        return HourLog(start, self.screen.copy(), self.held.copy(), recent)
+        return HourLog(start, self.screen.copy(), self.held.copy(), self.recent.copy())
 
 
 class ClosedHour(NamedTuple):
@@ -188,14 +187,14 @@ class HourLogs:
         return closed
 
     def _summary(self, start: int, raw_only: bool = False) -> ClosedHour:
-        logs = [self.find(start + later * HOUR) or _NO_LOG for later in (-2, -1, 0, 1)]
+        logs = [self.find(start + offset) or _NO_LOG for offset in (-2 * HOUR, -HOUR, 0, HOUR)]
         second_last, last, own, _ = logs
-        pm25 = [_pm25(log) for log in logs]
+        pm25 = [*map(_pm25, logs)]
         # Of the hour before, only the last value is carried over.
         carried_spikes = spikes_in(*pm25[:3]) if may_end_in_spike(pm25[1]) else set()
         spikes = spikes_in(*pm25[1:])
         raw = second_last.raw.series(), _without(last.raw, carried_spikes), _without(own.raw, spikes)
-        covered = weights_of(*(series.get("pm25", NO_SERIES).minutes for series in raw)).total
+        covered = weights_of(*[series.get("pm25", NO_SERIES).minutes for series in raw]).total
         hour = Hour(start, means_of(*raw), round(covered / 60, 3), own.raw.count())
         if raw_only:
             return ClosedHour(hour, {})

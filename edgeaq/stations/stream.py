@@ -179,10 +179,6 @@ class Stream:
         if self._admitting and not self.logs.holds(self._admitting):
             self._admitting = self._finishing = None
 
-    def open(self, time: float) -> HourLog:
-        """Return the log of the hour that holds `time`."""
-        return self.logs.open(time, self.zone, with_features=bool(self.calibrations))
-
     def screen(self, reading: Reading, time: float, past: HourLog) -> tuple[Values, Values]:
         """Return a reading's usable values, and those joined with the fresh values of other messages."""
         flags, held = reading.flags, past.held
@@ -208,7 +204,7 @@ class Stream:
     def _log_at(self, time: float) -> HourLog:
         log = self._admitting
         if log is None or not 0 <= time - log.start < HOUR:
-            log = self._admitting = self.open(time)
+            log = self._admitting = self.logs.open(time, self.zone, with_features=bool(self.calibrations))
         return log
 
     def _record(self, log: HourLog, sample: Sample) -> None:

@@ -107,8 +107,9 @@ def _whole_hours(index: pd.DatetimeIndex, zone: ZoneInfo) -> tuple[NDArray[np.fl
 def _fill_logs(stream: Stream, rows: Rows) -> dict[int, HourLog]:
     """Open each hour's log in turn, since its features depend on the hours before, and put its rows in."""
     logs, tracks = {}, _tracks(rows)
+    with_features = any(each.reads_past for each in stream.calibrations)
     for start in sorted(tracks):
-        log = logs[start] = stream.open(start)
+        log = logs[start] = stream.logs.open(start, stream.zone, with_features)
         log.raw = Minutes(tracks[start])
     return logs
 
