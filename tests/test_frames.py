@@ -40,6 +40,25 @@ def test_each_row_gets_its_own_answer_whatever_the_order_and_station(frame, mode
     ]
 
 
+def test_a_multiindex_and_times_as_text_serve_as_well(frame, model):
+    expected = apply(model, frame).pm25.tolist()
+    assert apply(model, pd.concat({"a": frame}, names=["station"])).pm25.tolist() == expected
+    zones = ["Europe/Berlin", ZONE] * (len(frame) // 2)
+    texts = [time.tz_convert(zone).isoformat() for time, zone in zip(frame.index, zones, strict=True)]
+    assert apply(model, frame.reset_index().assign(time=texts)).pm25.tolist() == expected
+
+
+def test_a_new_installation_is_a_unit_of_its_own(frame, model):
+    swapped = frame.assign(installation=[1] * 100 + [2] * (len(frame) - 100))
+    assert apply(model, swapped)[100:].equals(apply(model, frame[100:]))
+    assert (
+        train(swapped, method="mlr").content
+        == train(
+            swapped.assign(station=swapped.installation).drop(columns="installation"), method="mlr"
+        ).content
+    )
+
+
 def test_a_model_is_scored_on_the_later_hours(frame, model):
     result = score(model, frame)
     assert len(result.scores.hours) == len(frame) - 240
@@ -51,6 +70,9 @@ def test_a_model_is_scored_on_the_later_hours(frame, model):
     [
         (lambda frame: frame.reset_index(drop=True), "needs a time"),
         (lambda frame: frame[:0], "needs a time"),
+        (lambda frame: frame.reset_index().assign(time="4 May"), "ISO 8601"),
+        (lambda frame: frame.pm25, "must be a DataFrame"),
+        (lambda frame: pd.concat([frame, frame.pm25], axis=1), "more than one column pm25"),
         (lambda frame: frame.tz_localize(None), "have no zone"),
         (lambda frame: frame.tz_convert("UTC"), "where the station is"),
         (lambda frame: frame.assign(pm25="high"), "does not hold numbers"),

@@ -2,7 +2,8 @@
 
 A frame has its times in its index or in a `time` column, and its quantities under edgeaq's names and in its
 units: `pm25`, `humidity`, `temperature` and so on, and `reference_pm25` for the monitor. A `station` column
-tells the units of a batch apart. Other columns are ignored. A mistake raises `edgeaq.errors.UserError`.
+tells the units of a batch apart, as does an export's `installation`. The levels of a MultiIndex count as
+columns, and other columns are ignored. A mistake raises `edgeaq.errors.UserError`.
 """
 
 from collections.abc import Iterator
@@ -96,10 +97,16 @@ def score(
 
 
 def _loaded(model: Training | str | Path) -> Trained | Epa:
+    if isinstance(model, pd.DataFrame):
+        raise UserError("give the model first, and then the frame")
     return model.calibration if isinstance(model, Training) else load_calibration(model)
 
 
 def _require(frame: pd.DataFrame, *names: str) -> None:
+    if not isinstance(frame, pd.DataFrame):
+        raise UserError(f"the data must be a DataFrame, and is a {type(frame).__name__}")
+    for name in frame.columns[frame.columns.duplicated()].intersection(COLUMNS):
+        raise UserError(f"the frame has more than one column {name}")
     for name in names:
         if name not in frame:
             raise UserError(f"the frame has no column {name}: it has {', '.join(map(str, frame.columns))}")
@@ -109,18 +116,36 @@ def _stations(
     frame: pd.DataFrame, timezone: str | None, basis: Basis | None, model: Trained | Epa | None = None
 ) -> Iterator[tuple[str, np.ndarray, Table]]:
     """Yield each station's name, the positions of its rows in order of time, and those rows as a table."""
+    basis = basis or frame.attrs.get("basis")
+    if isinstance(model, Epa) and not basis:
+        raise UserError('the EPA formula depends on the PM basis: pass basis="cf1" or basis="atmospheric"')
+    if frame.index.nlevels > 1:
+        frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
     times, zone = _times(frame, timezone, model)
     try:
         values = frame[[name for name in frame if name in COLUMNS]].astype(float)
     except (TypeError, ValueError) as error:
         raise UserError(f"a column of the frame does not hold numbers: {error}") from None
     values = values.set_axis(times).replace([np.inf, -np.inf], np.nan)
-    names = (
-        frame["station"].astype(str).to_numpy() if "station" in frame else np.full(len(frame), "the sensor")
-    )
-    for name, own in values.groupby(names, dropna=False).indices.items():
+    for name, own in values.groupby(_unit_names(frame).to_numpy(), dropna=False).indices.items():
         rows = own[times[own].argsort(kind="stable")]
-        yield name, rows, Table(values.iloc[rows], basis or frame.attrs.get("basis"), zone)
+        yield name, rows, Table(values.iloc[rows], basis, zone)
+
+
+def _unit_names(frame: pd.DataFrame) -> pd.Series:
+    names = frame["station"].astype(str) if "station" in frame else pd.Series("the sensor", frame.index)
+    if "installation" in frame and frame["installation"].nunique() > 1:
+        return names + ", installation " + frame["installation"].astype(str)
+    return names
+
+
+def _parsed(texts: pd.Index) -> pd.Index:
+    """Return ISO 8601 texts as times. Their offsets may differ, as they do across a change of clocks."""
+    has_offsets = bool(texts.str.contains(r":\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)$", na=False).all())
+    try:
+        return pd.to_datetime(texts, format="ISO8601", utc=has_offsets)
+    except ValueError:
+        raise UserError("times that are text must be in ISO 8601, with an offset in all or in none") from None
 
 
 def _times(
@@ -128,10 +153,10 @@ def _times(
 ) -> tuple[pd.DatetimeIndex, str]:
     """Return the frame's times in UTC, and the station's zone, on whose clock the hour of day is taken."""
     times = pd.Index(frame.get("time", frame.index))
+    if times.inferred_type == "string":
+        times = _parsed(times)
     if not isinstance(times, pd.DatetimeIndex) or times.hasnans or times.empty:
-        raise UserError(
-            "every row of the frame needs a time, in a DatetimeIndex or a time column of datetimes"
-        )
+        raise UserError("every row of the frame needs a time, in its index or in a column named time")
     if timezone:
         parse_zone(timezone)
     if times.tz is None:
