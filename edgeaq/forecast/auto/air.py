@@ -58,17 +58,20 @@ def describe_air(pm25: Floats) -> Air:
     cycles = (_CYCLE_WEIGHTS @ within / (_CYCLE_WEIGHTS @ known + 1.5)) @ _SMOOTHING
     cycle = cycles[:, 0]
     scatter = (np.abs(within - cycle[:, None]) * known).sum(1) / (known.sum(1) + 0.01)
-    departures = hours - cycle[:, None]
+    # A day's mean lies above its typical hour, the more so the more its hours vary. With that gap taken out,
+    # departures average zero at every station, and so bias the forecast at none.
+    gap = _average(centres, weights)[:, None]
+    departures = hours - (cycle + gap)[:, None]
     recent, silence = _filled(departures[:, -2:].reshape(-1, 48), is_known[:, -2:].reshape(-1, 48))
     latest, usual_days = recent[:, -_RECENT:] @ _HOUR_SPANS, days * is_usual
-    memory = _memory((departures - _average(centres, weights)[:, None, None]) * known)
+    memory = _memory(departures * known)
     roughness = _roughness(departures, known)
     peaks = np.where(known, hours, -9).max(2) - days
-    today = days[:, -1], recent[:, -24:].min(1), (recent[:, -24:] + cycle).max(1)
+    today = days[:, -1], recent[:, -24:].min(1), (recent[:, -24:] + cycle + gap).max(1)
     peak = _average(peaks, weights), _average(peaks[:, -7:], weights[:, -7:])
     background = (
         *(usual_days @ _DAY_SPANS).T,
-        *(usual_days.min(1), usual_days.max(1), _average(centres, weights)),
+        *(usual_days.min(1), usual_days.max(1), gap[:, 0]),
         *(cycle[:, -2:].sum(1) / 2, cycle[:, :4].sum(1) / 4, (cycles[:, 1] - cycle)[:, -3:].sum(1) / 3),
         *(memory[0] * (latest[:, 0] - days[:, -1]), memory[1] * latest[:, 0], memory[2] * days[:, -1]),
         *(roughness * (latest[:, 0] - latest[:, 1:4].sum(1) / 3), roughness * (latest[:, 0] - days[:, -1])),
@@ -86,8 +89,8 @@ def describe_air(pm25: Floats) -> Air:
         peak=np.array(peak).T,
         background=np.array(background).T,
         traits=np.array(traits).T,
-        cycle=cycle,
-        recent_cycle=cycles[:, 1],
+        cycle=cycle + gap,
+        recent_cycle=cycles[:, 1] + gap,
         scatter=scatter @ _SMOOTHING,
         yesterday=recent[:, -24:] @ _SMOOTHING,
         usual_hours=np.where(known, hours, np.nan),
