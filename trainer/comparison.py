@@ -99,9 +99,7 @@ def compare_grades(study: Study, seed: int = 0) -> Iterator[Grid]:
 def _contenders(
     study: Study, methods: Mapping[str, Method], seed: int
 ) -> tuple[list[Contender], list[int], str]:
-    """Return the contenders, the levels that all of them tell apart, and a note of what was merged or left
-    out.
-    """
+    """Return the contenders, the levels that they all tell apart, and a note of what was left out."""
     merged = tuple(sorted({level for method in methods.values() for level in method.merged}))
     whole_days = study.examples(MIDNIGHT, [0], seed)
     contenders, failures = [], {}

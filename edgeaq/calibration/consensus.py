@@ -44,16 +44,21 @@ def correlation(first: Array, second: Array, weights: Array) -> Array:
     return (weights * first * second).sum(-1) / (spread + 1e-6)
 
 
+def is_stuck(values: Array) -> bool:
+    """Tell whether a monitor's latest hours are a run of one value."""
+    return len(values) >= STUCK_HOURS and bool(np.ptp(values[-STUCK_HOURS:]) == 0)
+
+
 def screened(table: Array, sensor: Array) -> Array:
     """Return the table with NaN in place of each long run of one value, and of each absurdly high one."""
     changes = np.ones(table.shape, bool)
     changes[:, 1:] = table[:, 1:] != table[:, :-1]
     runs = changes.cumsum().reshape(table.shape)
-    is_stuck = np.bincount(runs.ravel())[runs] >= STUCK_HOURS
+    in_long_run = np.bincount(runs.ravel())[runs] >= STUCK_HOURS
     present, usual = np.isfinite(table), max(float(sensor.mean()), 1.0)
     levels = np.where(present, table, 0).sum(1, keepdims=True) / np.maximum(present.sum(1, keepdims=True), 1)
     expected = size_of(sensor, usual) / usual * np.maximum(levels, 1.0)
-    return np.where(is_stuck | (table > ABSURD * expected), np.nan, table)
+    return np.where(in_long_run | (table > ABSURD * expected), np.nan, table)
 
 
 def weigh(table: Array, sensor: Array, distances_km: Array) -> list[Vote]:

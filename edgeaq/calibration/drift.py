@@ -74,11 +74,14 @@ SLOW_SPREADS = (
 QUICK_HOURS = 10.0  # the time constant of the return to zero: about how long one air mass stays
 SLOW_HOURS = 400.0  # the same for drift: some weeks, which is long enough to average the weather out
 # The first filter suits a precise reference, and believes each hour. The second suits a noisy one.
-QUICK_FACTORS = (1.5, 0.3)  # on QUICK_SPREADS
-NOISES = np.array([0.02, 0.11])  # the reference's standard deviation, as a share of the size
-NEW_AIR_HOURS = 8.0  # a change in concentration by a factor of e is new air, and ages what is known so much
-MOST_SIGMAS = 4.0  # an hour that is further off than this teaches no more than one that is so far off
-SKILL_HOURS = 120  # the filters are compared by their mean square error over about so many hours
+QUICK_FACTORS = (1.5, 0.3)  # on QUICK_SPREADS: the noisier the reference, the less of a quick change is real
+# The reference's standard deviation, as a share of the size: nearly none, and about a beta monitor's.
+NOISES = np.array([0.02, 0.11])
+# A change in concentration by a factor of e means other air. It ages what is known by so many hours, which
+# is most of the life of a quick term.
+NEW_AIR_HOURS = 8.0
+MOST_SIGMAS = 4.0  # no hour teaches more than one that is so far off, which a sound hour hardly ever is
+SKILL_HOURS = 120  # the filters' errors are compared over about five days, which span several air masses
 SKILL_POWER = 6  # a filter's weight is that error to minus this power: 11% less error doubles it
 FIRST_MISS = 0.04  # that error before any hour, which is a miss of a fifth; it counts as four hours
 
@@ -98,9 +101,8 @@ class Drift:
     covariances: list[list[list[float]]] = field(
         default_factory=lambda: [np.diag(variances).tolist() for variances in VARIANCES]
     )
-    misses: list[float] = field(
-        default_factory=lambda: [FIRST_MISS] * 2
-    )  # mean squares, relative to the size
+    # Each filter's mean square error, as a share of the size:
+    misses: list[float] = field(default_factory=lambda: [FIRST_MISS] * 2)
     blend: list[float] = field(default_factory=lambda: [0.0] * len(MEMORIES))
 
     def error(self, time: float, now: Predictors) -> tuple[float, float]:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
-from edgeaq.calibration.consensus import Array, Vote, merge, screened, size_of, weigh
+from edgeaq.calibration.consensus import Array, Vote, is_stuck, merge, screened, size_of, weigh
 from edgeaq.calibration.features import Recent
 from edgeaq.calibration.indoors import has_room_climate
 from edgeaq.calibration.methods import UNCALIBRATED, Calibration, Epa, Estimate, Trained
@@ -134,10 +134,8 @@ class MonitorLearner:
         starts = self._hours["start"]
         first, last = starts.searchsorted(hour.start), starts.searchsorted(hour.start, "right")
         row = np.array([_row(hour, modelled)] if _is_usable(hour) else [], _HOUR)
-        self._hours = np.concatenate([self._hours[:first], row, self._hours[last:]], dtype=_HOUR)[
-            -KEPT_HOURS:
-        ]
-        self._learnt = None
+        hours = np.concatenate([self._hours[:first], row, self._hours[last:]], dtype=_HOUR)
+        self._hours, self._learnt = hours[-KEPT_HOURS:], None
 
     def learn(self) -> None:
         """Bring the calibration up to date with the station's and the monitors' hours."""
@@ -281,12 +279,13 @@ class MonitorLearner:
     def _monitor_summary(self, neighbour: Neighbour) -> MonitorSummary:
         monitor, distance = neighbour
         vote = self.state.votes.get(monitor.id, _NO_VOTE)
+        problem = "is stuck at one value" if is_stuck(monitor.values) else vote.problem
         return MonitorSummary(
             id=monitor.id,
             name=monitor.name,
             distance_km=distance and round(distance, 1),
             weight=round(vote.weight, 2),
-            problem="is silent" if self._now - monitor.newest > SILENT_AFTER else vote.problem,
+            problem="is silent" if self._now - monitor.newest > SILENT_AFTER else problem,
             credit=monitor.credit,
         )
 

@@ -94,7 +94,7 @@ def test_a_neighbours_nightly_smoke_survives_and_teaches_nothing():
     ("values", "problem"),
     [
         (AIR / 4, "reads far from the others"),
-        (np.full(HOURS, 25.0), "has too few usable hours"),
+        (np.full(HOURS, 25.0), "is stuck at one value"),
         (20 * wander(9, 0.7, 0.5), "agrees poorly with this station"),
     ],
     ids=["low", "stuck", "other air"],

@@ -21,9 +21,7 @@ CF1_SLOPE = 0.524  # of a Plantower's CF=1 value, up to 570 µg/m³ (Barkjohn 20
 SEASON_SHARE = 0.01  # of the training hours at either end of the temperatures, which count as unseen
 SEASON_SPAN = 10.0  # °C beyond those, at which the season is wholly another
 SEASON_LEAN = 0.5  # the share of the way to the sensor's own gain that the model then goes
-SLOPE_DOUBT = (
-    0.15  # the share of the co-location's gain by which the interval opens upward beyond the usual air
-)
+SLOPE_DOUBT = 0.15  # the share of the fitted gain by which the interval opens upward beyond the usual air
 LONGEST_EXCESS = 1e4  # µg/m³, more than any sensor reports: it lets the graph treat a hinge as a ramp
 
 
@@ -57,7 +55,7 @@ class Extrapolation:
         is_cf1: bool,
         hours: int,
     ) -> "Extrapolation":
-        """From the training rows, whose first column is the raw value, and the fit's values for them.
+        """Derive it from the training rows, whose first column is the raw value, and their fitted values.
 
         `hours` counts the distinct hours of the rows, since the units of a batch see the same smoke.
         """
@@ -120,5 +118,5 @@ def _ramp(distance: np.ndarray, span: float) -> np.ndarray:
 
 
 def _ratio(top: float, bottom: float) -> float:
-    """Return a sensor that read nothing says nothing of its gain, which is then taken as 1."""
+    """Return top / bottom, or 1 if the sensor read nothing, which says nothing of its gain."""
     return float(top / bottom) if bottom > 0 else 1.0

@@ -58,7 +58,6 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
         """Fit the ensemble.
 
         With `days`, the time of each row, a drifting gain is fitted too and the latest gain is kept.
-
         Otherwise the network would put a sensor's ageing down to the season's temperature or humidity.
         """
         rows, y = validate_data(self, X, y, dtype=float, y_numeric=True, ensure_min_samples=2)
@@ -122,9 +121,7 @@ class GatedGABPRegressor(RegressorMixin, BaseEstimator):
         return masks
 
     def _search(self, problem: Problem, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Return each member's starting parameters, from a search on its own sample, and their mean cost
-        curve.
-        """
+        """Search each member's starting parameters on its own sample. Return them, and the mean costs."""
         searches = [
             genetic_algorithm(
                 partial(problem.search_cost, mask, rng.integers(len(problem.targets), size=SEARCH_ROWS)),

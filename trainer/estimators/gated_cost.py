@@ -60,9 +60,7 @@ class Problem:
         return parameters[:, :size], parameters[:, size:-days], drift
 
     def in_service(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the weights and lines at the current gain, with the plain line as one more member, as a
-        hedge.
-        """
+        """Return the weights and lines at the current gain. The plain line joins them, as a hedge."""
         weights, lines, drift = self.parts(parameters)
         outputs = self.network.forward(weights, self.network_rows)
         gated = (lines @ self.line_rows.T * np.exp(outputs[..., 0] + drift[:, self.ages])).mean(axis=0)

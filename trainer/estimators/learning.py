@@ -134,9 +134,7 @@ class GradeClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[likeliest]
 
     def to_graph(self, rows: Tensor) -> Tensor:
-        """Write `predict_proba` in double precision, since fits with no penalty have large weights that
-        cancel.
-        """
+        """Write `predict_proba` in double precision, since large unpenalised weights cancel one another."""
         weights = self._weigh_in_graph(self.scaling_(rows.cast(np.float64)))
         return (weights / weights.sum()).cast(np.float32)
 

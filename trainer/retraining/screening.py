@@ -14,9 +14,7 @@ from trainer.calibration.siblings import clean_air_ratio, likeness
 WEEK_DAYS = 7
 FEWEST_HOURS_IN_A_WEEK = 48
 # These are ratios between the reference and the model, either way, in the median over a week of days.
-DOUBTFUL_RATIO = (
-    1.7  # a sound sensor passes it on a few days in a hundred, and a monitor at half nearly always
-)
+DOUBTFUL_RATIO = 1.7  # a sound sensor exceeds it on a few days in 100, and a monitor at half nearly always
 RECOVERED_RATIO = 1.25  # a doubted stretch reaches as far as the ratio stays beyond this
 JUMP, JUMP_DAYS = 1.3, 14  # ageing changes the ratio by less, however far it has gone in all
 

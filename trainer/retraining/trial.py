@@ -189,9 +189,7 @@ def _challenge_forecast(data: JobData) -> Challenge:
 def _forecast_errors(
     model: ForecastModel, hours: Hours, levels: dict[date, float], first_day: date
 ) -> pd.Series:
-    """Return the ranked probability score of each forecast that the daemon would have issued, by date and
-    lead.
-    """
+    """Return the ranked probability score of each forecast that the daemon would issue, by date and lead."""
     rows = []
     for message in replay(model, hours):
         for day in message["days"]:

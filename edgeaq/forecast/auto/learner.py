@@ -49,12 +49,14 @@ TERM_PRIORS = {
 }
 
 HALF_LIFE = 700  # days, of the sums. The seasons need years.
-SPREAD_HALF_LIFE, SPREAD_PRIOR_DAYS = 90, 20
-LEVEL_HALF_LIFE, CAMS_HALF_LIFE = 240, 30
+SPREAD_HALF_LIFE = 90  # days, of the errors that size the interval
+SPREAD_PRIOR_DAYS = 20  # the shipped model's own spread counts as so many days of them
+LEVEL_HALF_LIFE = 240  # days, of the long-run level
+CAMS_HALF_LIFE = 30  # days, of the steady difference from CAMS, which changes with the season
 LEAD_WEIGHTS = (0.9, 0.25, 0.2)  # the errors of later leads overlap with those of the days around them
-MOST_ERROR = 2.5  # spreads. A larger error teaches no more than this,
-WILD_ERROR = 5.0  # and one beyond this teaches nothing,
-WILD_DEPARTURE = 1.5  # nor does an issue that expects 4.5 times the usual level, or as much less.
+MOST_ERROR = 2.5  # spreads. A larger error teaches no more than this.
+WILD_ERROR = 5.0  # spreads. A larger error is a fault or a freak, and teaches nothing.
+WILD_DEPARTURE = 1.5  # Nothing is learnt from an issue that expects a factor of 4.5 from the usual level.
 MOST_DRIFT = 0.7  # of the level from the long run. A larger one comes of a move or a new calibration.
 DRIFT_SHARES = np.array([0.7, 1, 1])  # by lead: tomorrow depends less on the usual level than later days do
 
