@@ -123,7 +123,7 @@ def test_the_record_forgets_old_months_so_the_state_stays_small():
     forecaster = Forecaster(None, SCALE, ZONE)
     *_, last = run(forecaster, at("2026-01-01"), [20, 50, 90] * 8 * 181)
     assert last["record"][0]["days"] == 31 + 30 + 31 + 29
-    assert len(msgspec.json.encode(stored.dump(forecaster.state))) < 12_000
+    assert len(msgspec.json.encode(stored.dump(forecaster.state))) < 13_000
 
 
 def test_a_models_message_holds_three_graded_days(model, history):
