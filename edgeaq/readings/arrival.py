@@ -15,7 +15,8 @@ CLOCK_SLACK = 2 * MINUTE  # by which two good clocks may differ
 # That is LONGEST_DELIVERY plus two of its gaps, since a mean may be stamped with the start of its period.
 LONGEST_DELIVERY = 30 * MINUTE
 STEADY_FOR = 10 * MINUTE
-PACE_TOLERANCE = 0.2  # of the time between two readings
+PACE_STEP = 2 * MINUTE  # the least time over which the pace is judged, or jitter would decide it
+PACE_TOLERANCE = 0.2  # of that time
 
 # How far this device's own clock can be believed. An unconfirmed one still waits for its time server.
 ClockState = Literal["right", "unconfirmed", "wrong"]
@@ -46,7 +47,7 @@ def is_credible(stamp: float | None, arrival: Arrival, max_backlog: float) -> bo
 class Lag:
     """A run of readings whose stamps lie well before their arrival."""
 
-    stamp: float  # stamp and arrived are those of the latest reading
+    stamp: float  # stamp and arrived are those of the reading at which the pace was last judged
     arrived: float
     steady: float = 0.0  # seconds for which the stamps have advanced as the arrivals have
     is_clock: bool = False  # rather than a backlog, whose stamps run faster
@@ -85,6 +86,8 @@ class Timekeeper:
         if arrival.queued or arrival.redelivered or arrival.retained or stamp == last.stamp:
             return last.is_clock  # its arrival tells nothing of the pace
         gap, waited = stamp - last.stamp, arrival.time - last.arrived
+        if abs(gap) < PACE_STEP and abs(waited) < PACE_STEP:
+            return last.is_clock
         keeps_pace = abs(waited - gap) <= PACE_TOLERANCE * gap + (CLOCK_SLACK if last.is_clock else 0)
         steady = last.steady + gap if keeps_pace else 0.0
         is_unexplained = arrival.time - stamp > LONGEST_DELIVERY + 2 * gap and steady >= STEADY_FOR

@@ -52,6 +52,23 @@ def test_a_clock_that_is_behind_is_told_from_a_slow_delivery(lag, step, is_flagg
     assert answer["time"] == iso(time if is_flagged else time - lag, ZONE)
 
 
+@pytest.mark.parametrize(("step", "jitter"), [(1, 0.5), (2.5, 0), (10, 5), (60, 15)])
+def test_a_clock_that_is_behind_is_found_though_deliveries_jitter_and_stamps_are_whole(step, jitter):
+    bench, dice = Bench(max_backlog=MAX_BACKLOG), Random(0)
+    for number in range(int(15 * 60 / step)):
+        time = NOON + number * step
+        bench.send(int(time) - 7 * HOUR, arrival=Arrival(time + dice.random() * jitter), pm25=20 + number % 3)
+    assert bench.faults() == ["bad_clock"]
+
+
+def test_a_clock_that_is_behind_is_found_when_each_quantity_has_its_own_message():
+    bench = Bench(max_backlog=MAX_BACKLOG)
+    for number, time in enumerate(range(NOON, NOON + 15 * 60, 60)):
+        bench.send(time - 7 * HOUR, arrival=Arrival(time + 0.9), humidity=50 + number)
+        answer = bench.send(time + 1 - 7 * HOUR, arrival=Arrival(time + 1), pm25=20 + number % 3)
+    assert (answer["time"], answer["flags"]) == (iso(time + 1, ZONE), ["bad_clock", "uncalibrated"])
+
+
 def test_undated_readings_under_an_unconfirmed_clock_are_refiled_when_it_is_set():
     bench = Bench()
     bench.fill(MIDNIGHT, hours=1)
