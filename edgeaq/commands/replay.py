@@ -67,7 +67,7 @@ def replay(fleet: Fleet, config: Config, recording: Iterable[Captured]) -> Itera
         except BadMessage as error:
             fleet.counts["refused"] += 1
             log.warning("%s", printable(f"refused message {number}, on {topic}: {error}"))
-    fleet.pass_time(0.0, is_listening=False)
+    fleet.pass_time(0.0, listens_to=lambda source: False)
     yield from _published(fleet, renderer)
     served = (station for station in fleet.stations.values() if station.activity.measures_pm)
     yield from renderer.events((station, station.health()) for station in served)

@@ -5,6 +5,7 @@ import select
 import signal
 import time
 from collections.abc import Callable
+from functools import cache
 from math import inf
 from pathlib import Path
 
@@ -24,8 +25,9 @@ from edgeaq.messages.render import Renderer
 from edgeaq.mqtt.link import Link
 from edgeaq.mqtt.links import Links
 from edgeaq.mqtt.outbox import Outbox
+from edgeaq.mqtt.uptime import Uptime
 from edgeaq.readings.arrival import Arrival
-from edgeaq.stations.fleet import Changes
+from edgeaq.stations.fleet import Changes, Listening
 from edgeaq.storage.disk_queue import DiskQueue
 from edgeaq.storage.snapshots import STATIONS_PER_COMMIT
 from edgeaq.storage.topics import swap_topics
@@ -151,11 +153,11 @@ class Service:
         if self._ticks % WATCH_FILES_EVERY == 0 and self._state.refresh_files():
             self._retained.start_over()
         if is_sweep := self._ticks % SWEEP_EVERY == FIRST_SWEEP:
-            fleet.pass_time(now - self._swept_at, all(link.uptime.is_settled for link in self._links))
+            fleet.pass_time(now - self._swept_at, self._sources_where(lambda up: up.is_settled))
             self._swept_at = now
             self._retained.review(fleet.stations.values())
-        if self._knows_the_present():
-            fleet.review(time.time(), STATIONS_PER_TICK)
+        if self._clock.doubt is None:
+            fleet.review(time.time(), STATIONS_PER_TICK, self._sources_where(lambda up: up.is_current))
         self._publish(self._state.tick(self._ticks))
         if self._links.output.uptime.is_connected:
             self._outbox.put(self._retained.next_messages(now))
@@ -169,18 +171,17 @@ class Service:
         if self._clock.doubt is None:
             self._state.reckon_absence(time.time())
 
-    def _knows_the_present(self) -> bool:
-        """While readings may wait at a broker, a station would seem silent and old air would seem new."""
-        uptimes = [link.uptime for link in self._links]
-        is_listening = all(
-            not each.is_catching_up if each.is_connected else each.is_settled for each in uptimes
-        )
-        return is_listening and self._clock.doubt is None
+    def _sources_where(self, holds: Callable[[Uptime], bool]) -> Listening:
+        """Judge each source by its own broker's link, so that a broker's absence holds up no other's."""
+        config = self._config
+        brokers = {link.dialler.broker for link in self._links if holds(link.uptime)}
+        return cache(lambda key: (config.source_of(key).broker or config.broker) in brokers)
 
     def _publish(self, changes: Changes) -> None:
         self._retained.note_heard(changes.heard)
         self._retained.review(station for station, _ in changes.events)
-        self._outbox.put([*self._renderer.events(changes.events), *self._retained.clear(changes.evicted)])
+        self._outbox.put(self._renderer.events(changes.events, self._note_internal_error))
+        self._outbox.put(self._retained.clear(changes.evicted))
 
     def _publish_status(self, is_routine: bool) -> None:
         faults = self._state.faults + self._outbox.faults
@@ -229,7 +230,7 @@ class Service:
     def _stop(self) -> None:
         """Finish what has been taken in. What arrives meanwhile at QoS 1 stays with the broker."""
         systemd.notify("STOPPING=1")
-        self._fleet.pass_time(0.0, is_listening=False)
+        self._fleet.pass_time(0.0, listens_to=lambda source: False)
         self._report(inf)
         self._publish(self._state.save_all())
         output, outbox, end = self._links.output, self._outbox, time.monotonic() + PARTING_TIME

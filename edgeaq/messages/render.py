@@ -39,8 +39,17 @@ class Renderer:
                 on_error(error)
         return messages
 
-    def events(self, events: Iterable[tuple[Station, Event]]) -> list[Message]:
-        return [self.event(station.name, station.profile, event) for station, event in events]
+    def events(
+        self, events: Iterable[tuple[Station, Event]], on_error: Callable[[Exception], None] = reraise
+    ) -> list[Message]:
+        """Return a message for each event. An error in one goes to `on_error`, and stops no other."""
+        messages = []
+        for station, event in events:
+            try:
+                messages.append(self.event(station.name, station.profile, event))
+            except Exception as error:
+                on_error(error)
+        return messages
 
     def event(self, name: str, profile: Profile, event: Event) -> Message:
         """Return the retained message of an event of the named station."""

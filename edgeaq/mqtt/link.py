@@ -3,7 +3,6 @@
 import logging
 import select
 import socket
-import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -78,8 +77,7 @@ class Link:
         """Connect, or keep the connection alive. Call it every second, and on being woken."""
         if self.socket:
             self._client.loop_misc()
-            if self.uptime.is_connected:
-                self.uptime.last_contact = time.time()
+            self.uptime.note_contact()
         elif isinstance(outcome := self.dialler.poll(), Client):
             self._adopt(outcome)
         elif outcome:

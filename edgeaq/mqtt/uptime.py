@@ -1,4 +1,4 @@
-"""What the times of a link's connections and losses say of the messages on it."""
+"""Tells from a link's connections and losses whether its messages are fresh, or have waited at the broker."""
 
 import time
 
@@ -7,8 +7,10 @@ from edgeaq.times import HOUR, MINUTE
 
 SETTLED_AFTER = 3.0
 GIVE_UP_AFTER = 3 * HOUR
-CAUGHT_UP_AFTER = 0.5  # seconds of waiting in which nothing arrives
-LONGEST_CATCH_UP = MINUTE
+# The broker's queue is empty once nothing has arrived for QUIET seconds. A busy fleet leaves no such pause,
+# so it is also enough that the daemon has been idle for IDLE seconds in all.
+QUIET, IDLE = 0.5, 30.0
+LONGEST_CATCH_UP = 15 * MINUTE
 # A broker cuts a session off when another client connects under its name, and that one is cut off in turn.
 SHORT_LIFE = 30.0
 CONTESTED_AFTER = 3  # short connections in a row
@@ -20,13 +22,18 @@ class Uptime:
         self.is_catching_up = False  # what arrives has waited at the broker, so its arrival is not its time
         self.last_contact = 0.0  # by the time of day, which outlasts a restart
         self._changed_at = time.monotonic()  # when it was last connected or lost
-        self._quiet = 0.0
+        self._quiet = self._idle = 0.0
         self._short_lives = 0
 
     @property
+    def is_current(self) -> bool:
+        """Whether no message is known to wait at the broker, or the wait for the broker is given up."""
+        return not self.is_catching_up if self.is_connected else self._age > GIVE_UP_AFTER
+
+    @property
     def is_settled(self) -> bool:
-        """Whether what waited at the broker has had time to arrive, or the wait for it is given up."""
-        return self._age > (SETTLED_AFTER if self.is_connected else GIVE_UP_AFTER)
+        """Whether it is current, and even the messages of a short absence have had time to arrive."""
+        return self.is_current and self._age > SETTLED_AFTER
 
     @property
     def is_contested(self) -> bool:
@@ -34,7 +41,13 @@ class Uptime:
 
     def note_connected(self, has_session: bool) -> None:
         self.is_catching_up = has_session and abs(time.time() - self.last_contact) > CLOCK_SLACK
-        self.is_connected, self._changed_at, self._quiet = True, time.monotonic(), 0.0
+        self.is_connected, self._changed_at = True, time.monotonic()
+        self._quiet = self._idle = 0.0
+
+    def note_contact(self) -> None:
+        """Call it every second. An absence lasts until all that waited through it has arrived."""
+        if self.is_connected and not self.is_catching_up:
+            self.last_contact = time.time()
 
     def note_lost(self) -> None:
         if self.is_connected:
@@ -43,8 +56,8 @@ class Uptime:
 
     def note_wait(self, seconds: float, has_arrival: bool) -> None:
         """Take in a wait of the loop while catching up. Time that the daemon spent working is no quiet."""
-        quiet = self._quiet + seconds
-        self.is_catching_up = quiet < CAUGHT_UP_AFTER and self._age < LONGEST_CATCH_UP
+        quiet, self._idle = self._quiet + seconds, self._idle + seconds
+        self.is_catching_up = quiet < QUIET and self._idle < IDLE and self._age < LONGEST_CATCH_UP
         self._quiet = 0.0 if has_arrival else quiet
 
     @property

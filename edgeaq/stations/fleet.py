@@ -35,6 +35,10 @@ class Changes:
     events: list[tuple[Station, Event]] = field(default_factory=list)
 
 
+# Tells by a source's key whether its readings arrive as they are sent, rather than wait at a broker.
+Listening = Callable[[str], bool]
+
+
 class NoArchive:
     def hours(self, station: str) -> Iterable[Hour]:
         return ()
@@ -129,8 +133,8 @@ class Fleet:
             self._note_closed(station, station.close_recovered())
         self.changes.to_save |= recovered
 
-    def pass_time(self, seconds: float, is_listening: bool = True) -> None:
-        """Let silence close hours, unless readings may wait at a broker. Call it about once a minute."""
+    def pass_time(self, seconds: float, listens_to: Listening = lambda source: True) -> None:
+        """Let silence close the hours of the stations that could have been heard. Call it every minute."""
         self._finish_admitted()
         self._eviction.look_again()
         self._neighbours.clear()
@@ -138,6 +142,7 @@ class Fleet:
             self._evict(self.stations[name])
         for station in self.stations.values():
             station.activity.silence += seconds
+            is_listening = listens_to(station.source)
             try:
                 self._note_closed(station, station.close_overdue(is_listening))
             except Exception as error:
@@ -206,15 +211,20 @@ class Fleet:
         except Exception as error:
             self._on_error(error)
 
-    def review(self, now: float, most: float = inf) -> None:
-        """Judge the present air and the alerts where that is due, until `most` stations have had news."""
+    def review(self, now: float, most: float = inf, listens_to: Listening = lambda source: True) -> None:
+        """Judge the present air and the alerts where that is due, until `most` stations have had news.
+
+        A station whose readings may wait at a broker is put off: it would seem silent, or its old air new.
+        """
+        put_off: dict[Station, None] = {}
         while self._reviews_due and most > 0:
             station = next(iter(self._reviews_due))
             del self._reviews_due[station]
-            if station.activity.measures_pm:
-                events = station.review(now, self._outdoor_air(station))
-                self._note_events(station, events)
-                most -= bool(events)
+            if not listens_to(station.source):
+                put_off[station] = None
+            elif station.activity.measures_pm:
+                most -= self._review(station, now)
+        self._reviews_due |= put_off
 
     def retell(self, station: Station) -> list[Event]:
         """Return a station's standing forecasts. Its present air and alerts follow from the next review."""
@@ -247,6 +257,16 @@ class Fleet:
                 self._note_closed(station, answer.closed)
             if station.wants_review:
                 self._reviews_due[station] = None
+
+    def _review(self, station: Station, now: float) -> bool:
+        """Review one station, and tell whether it had news."""
+        try:
+            events = station.review(now, self._outdoor_air(station))
+        except Exception as error:
+            self._on_error(error)
+            return False
+        self._note_events(station, events)
+        return bool(events)
 
     def _learn_from_monitors(self) -> None:
         learning = (each for each in self.stations.values() if each.profile.is_auto)

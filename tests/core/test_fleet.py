@@ -180,7 +180,7 @@ def test_a_new_scale_gets_a_new_forecast_at_the_next_hour():
 def test_no_forecast_is_made_blind_while_readings_may_wait_at_the_broker():
     bench = Bench()
     bench.fill(MIDNIGHT, hours=36)
-    bench.fleet.pass_time(9 * HOUR, is_listening=False)
+    bench.fleet.pass_time(9 * HOUR, listens_to=lambda source: False)
     assert not bench.fleet.reports_due
 
 
@@ -214,6 +214,30 @@ def test_an_error_in_one_station_costs_no_other_its_answer(breaks, monkeypatch):
         (4, []),
     ]
     assert len(errors) == 1
+
+
+@pytest.mark.parametrize("breaks", ["review", "rendering"])
+def test_an_error_in_one_station_costs_no_other_its_events(breaks, monkeypatch):
+    bench, errors = Bench(), []
+    fleet = bench.fleet = Fleet(bench.fleet.plan, on_error=errors.append)
+    for name in ("bad", "good"):
+        bench.send(MIDNIGHT, name, pm25=8)
+    if breaks == "review":
+        monkeypatch.setattr(fleet.stations["bad"], "review", lambda *_: 1 / 0)
+    fleet.review(MIDNIGHT)
+    fleet.stations["bad"].profile = None
+    messages = bench.renderer.events(fleet.take_changes().events, errors.append)
+    assert [message.topic for message in messages] == ["edgeaq/good/now", "edgeaq/good/alert"]
+    assert errors
+
+
+def test_a_station_is_reviewed_only_once_its_readings_no_longer_wait_at_the_broker():
+    bench = Bench()
+    bench.send(MIDNIGHT, pm25=8)
+    for is_listening in (False, True):
+        bench.fleet.review(MIDNIGHT, listens_to={"json": is_listening}.get)
+        bench.settle()
+        assert len(bench.published("now")) == is_listening
 
 
 def test_a_reference_on_a_sources_topic_is_a_station_too_but_never_its_own_reference():

@@ -121,6 +121,16 @@ def test_results_wait_on_disk_through_a_kill_and_drain_in_order(new_mosquitto, n
         assert list(dict.fromkeys(answered(subscriber))) == list(range(1600))
 
 
+def test_a_broker_that_is_away_holds_up_no_other_brokers_stations(new_mosquitto, new_daemon, tmp_path):
+    home, away = new_mosquitto(), new_mosquitto()
+    away.stop()
+    far = f"[[source]]\nformat = 'json'\ntopic = 'far/{{station}}'\nbroker.url = '{away.url}'"
+    new_daemon(write_config(tmp_path, home.url, tables=far))
+    with Peer(home) as peer:
+        peer.send("sensors/roof", {"pm25": 300})
+        assert peer.wait_for("edgeaq/roof/now", seconds=10)[0]["pm25"] == 300
+
+
 def test_an_overflow_drops_the_oldest_and_is_counted(new_mosquitto, new_daemon, tmp_path):
     source, output, config = two_brokers(new_mosquitto, tmp_path, top="max_outbox = 50")
     daemon = new_daemon(config, until="subscribed to sensors")
