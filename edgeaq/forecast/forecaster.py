@@ -85,6 +85,14 @@ class Forecaster:
                 daily=state.daily, outlook=state.outlook, has_hourly=state.has_hourly, moved=time
             )
 
+    def take_late_hours(self, now: float, history: History) -> None:
+        """Have the hourly forecast made again, and a missing daily one, if the history now reaches `now`."""
+        state = self.state
+        if can_issue(history.window(hour_start(now, self.zone), HOURS)[:, 0], MOST_SILENCE):
+            self._next_hour = 0
+            if not (state.daily and state.daily.days):
+                state.next_try = 0
+
     def published(self) -> list[Forecast]:
         """Return what was issued earlier and is still to be shown, for a broker that may have lost it."""
         self._forget_other_scale()

@@ -75,6 +75,11 @@ class Progress:
     changed: set[int] = field(default_factory=set)  # the starts of the hours with readings in no mean yet
     counted: int = 0  # readings, over the station's whole life
 
+    @property
+    def is_in_backlog(self) -> bool:
+        """Whether an hour that is over is still receiving readings."""
+        return any(start < self.open_from for start in self.changed)
+
 
 class HourLogs:
     """The logs of one station. `recall` gives a stored log that has been released from memory."""
@@ -133,6 +138,8 @@ class HourLogs:
             for part in ("raw", "published")
             for names, row in getattr(log, part).take_from((since - log.start) // MINUTE)
         ]
+        left = {log.start for log, *_ in taken}
+        emptied = [start for start in starts if start in left or not self.find(start)]
         for log, *_ in taken:
             log.newest, log.is_closed, log.hour = min(log.newest, since), False, None
             self.note_reading(log)
@@ -144,7 +151,7 @@ class HourLogs:
             log.flags |= old.flags
             log.models |= old.models
             self.note_reading(log)
-        return [ClosedHour(Hour(start, {}, 0.0, 0), {}) for start in starts]
+        return [ClosedHour(Hour(start, {}, 0.0, 0), {}) for start in emptied]
 
     def usual_gap(self) -> float | None:
         """Return the seconds that usually lie between two readings, as the last closed hours show them."""

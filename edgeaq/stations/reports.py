@@ -8,6 +8,7 @@ from edgeaq.forecast import Forecast, Forecaster
 from edgeaq.readings.history import History, usable_means
 from edgeaq.readings.marks import MarkKind
 from edgeaq.readings.means import Hour
+from edgeaq.stations.hour_logs import Progress
 from edgeaq.stations.index import Indices, indices_of, reach_of
 from edgeaq.stations.profile import Profile
 from edgeaq.times import DAY, HOUR
@@ -31,6 +32,7 @@ class Reports:
         self.waiting: list[Hour] = []  # closed, and not reported yet
         self._profile, self._recall = profile, recall
         self._is_outdated = False
+        self._has_late_hours = False  # which the history lacked when the forecasts were made
 
     def configure(self, profile: Profile) -> None:
         old, self._profile, forecaster = self._profile, profile, self.forecaster
@@ -55,11 +57,13 @@ class Reports:
         return history
 
     def is_due(self, open_from: int, last_time: float) -> bool:
-        """Tell whether `make` has indices to give, when the hours before `open_from` are over."""
-        return bool(self.waiting) or self._is_outdated or self._has_empty_hour(open_from, last_time)
+        """Tell whether `make` has work to do, when the hours before `open_from` are over."""
+        has_news = bool(self.waiting) or self._is_outdated or self._has_late_hours
+        return has_news or self._has_empty_hour(open_from, last_time)
 
-    def make(self, open_from: int, last_time: float, now: float) -> list[Indices | Forecast]:
-        """Return the indices and forecasts that are due at `now`. `last_time` is the newest reading's."""
+    def make(self, progress: Progress, last_time: float) -> list[Indices | Forecast]:
+        """Return the indices and forecasts that are due. `last_time` is the newest reading's."""
+        open_from = progress.open_from
         events: list[Indices | Forecast] = []
         waiting, self.waiting = self.waiting, []
         for hour in waiting:
@@ -69,11 +73,16 @@ class Reports:
         elif self._is_outdated and self.state.latest:
             events.append(self._indices(self.state.latest))
         self._is_outdated = False
-        return events + self._forecasts(now)
+        if self._has_late_hours and not progress.is_in_backlog:
+            self._has_late_hours = False
+            self.forecaster.take_late_hours(open_from, self.history)
+        return events + self._forecasts(open_from)
 
     def _take(self, hour: Hour) -> list[Indices | Forecast]:
         state = self.state
+        is_late = state.latest is not None and hour.start <= state.latest.start
         if self._is_usable(hour):
+            self._has_late_hours |= is_late and hour.start not in self.history
             self.history.add(hour.start, usable_means(hour, self._profile.trusted))
         elif hour.start in self.history:
             self.history.remove(hour.start)

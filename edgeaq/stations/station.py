@@ -155,11 +155,10 @@ class Station:
 
     def reports(self, outlook: Outlook | None) -> list[Event]:
         """Learn from the monitors, and return the indices and forecasts that have become due."""
-        activity, open_from = self.activity, self._stream.logs.progress.open_from
         self._learners.learn(lambda: [*self._shared.archive.hours(self.name), *self._reports.waiting])
         if outlook:
             self._reports.forecaster.take_outlook(outlook)
-        events = self._reports.make(open_from, activity.last_time, now=open_from)
+        events = self._reports.make(self._stream.logs.progress, self.activity.last_time)
         for event in events:
             if isinstance(event, DailyForecast):
                 self._expect(event)

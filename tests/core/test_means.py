@@ -135,6 +135,25 @@ def test_a_backlog_after_a_live_reading_revises_its_day_and_never_moves_the_inde
     assert [index["time"] for index in indices] == sorted(index["time"] for index in indices)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_forecasts_come_back_with_a_backlog_that_follows_a_live_reading(order):
+    on_time, late, back = Bench(), Bench(), MIDNIGHT + 4 * DAY + 2 * HOUR
+    readings = {time: 30 + time // 600 * 37 % 50 for time in range(MIDNIGHT, back + 1, 600)}
+    for time, pm25 in readings.items():
+        on_time.send(time, pm25=pm25)
+    before, missed = [*readings][: 6 * 36], [*readings][6 * 36 : -1]
+    for time in [*before, back]:
+        late.send(time, pm25=readings[time])
+    assert not late.published("forecast")[-1]["days"]
+    late.retained.clear()
+    for time in missed[::order]:
+        late.send(time, arrival=Arrival(back), pm25=readings[time])
+    late.wait(60)
+    (daily,), (hourly,) = late.published("forecast"), late.published("hourly")
+    assert hourly == on_time.published("hourly")[-1]
+    assert (daily["issued"], len(daily["days"])) == (on_time.published("forecast")[-1]["issued"], 3)
+
+
 def test_a_backlog_is_calibrated_from_its_own_past(calibration_file):
     on_time, late = (Bench(calibrations=(load_calibration(calibration_file),)) for _ in range(2))
     readings = {MIDNIGHT + 600 * number: 30 + number * 37 % 50 for number in range(60)}
