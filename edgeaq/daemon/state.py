@@ -15,7 +15,7 @@ from edgeaq.stations.fleet import Changes, Fleet
 from edgeaq.stations.station import Station
 from edgeaq.storage.journal import Journal
 from edgeaq.storage.marks import marks_path, read_marks
-from edgeaq.storage.snapshots import SAVE_EVERY, Snapshots, routine_share
+from edgeaq.storage.snapshots import SAVE_EVERY, STATIONS_PER_COMMIT, Snapshots, routine_share
 from edgeaq.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -80,8 +80,13 @@ class DurableFleet:
         if self.store.generation != self._generation:  # a salvage may have lost any station's rows
             self._generation = self.store.generation
             self.fleet.changes.to_save.update(self.fleet.stations.values())
-        changes = self.save(routine_share(second, len(self.fleet.stations)))
-        if second % SAVE_EVERY == 0 and not self._journalled:
+        is_urgent = (
+            self._journal.is_nearly_full
+        )  # in a flood, which must not push out a slow station's readings
+        changes = self.save(
+            STATIONS_PER_COMMIT if is_urgent else routine_share(second, len(self.fleet.stations))
+        )
+        if (is_urgent or second % SAVE_EVERY == 0) and not self._journalled:
             self._journal.rotate()
             self._journalled = set(self._snapshots.unsaved)
         return changes

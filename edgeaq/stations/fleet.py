@@ -30,6 +30,7 @@ class Changes:
     hours: list[tuple[str, Hour]] = field(default_factory=list)  # closed or revised
     references: list[tuple[str, int, Values]] = field(default_factory=list)
     to_save: set[Station] = field(default_factory=set)  # now, rather than in their routine turn
+    refiled: set[str] = field(default_factory=set)  # the stations whose hours may have lost readings
     evicted: list[Station] = field(default_factory=list)
     # To publish once the stations are saved, so that a restart neither changes nor repeats them.
     events: list[tuple[Station, Event]] = field(default_factory=list)
@@ -161,7 +162,9 @@ class Fleet:
         """Take the news that this device's clock has been behind by `seconds` from its time `since` on."""
         self._finish_admitted()
         for station in self.stations.values():
-            self._note_closed(station, station.correct_clock(since, seconds))
+            if hours := station.correct_clock(since, seconds):
+                self.changes.refiled.add(station.name)
+                self._note_closed(station, hours)
 
     def adopt(self, plan: Plan) -> None:
         """Go on by another plan, or by the same one after its models or marks have changed."""

@@ -1,15 +1,30 @@
 """Finds damage in a store, and copies all that can still be read into a new one."""
 
+import errno
+import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from edgeaq.storage.migrations import PROGRESS_STEPS, migrate
 from edgeaq.storage.schema import COLUMNS, SCHEMA_VERSION, connect, is_whole, means_damage
 
+# The columns of each table, by the store's version.
+LAYOUTS: list[dict[str, str]] = [
+    {},
+    {
+        "hours": "station, start, completeness, readings, raw, calibrated",
+        "reference_hours": "station, start, means",
+        "stations": "station, state",
+        "memories": "station, part, state",
+        "outbox": "id, topic, payload, retain",
+    },
+    {table: f"{columns}, checksum" for table, columns in COLUMNS.items()},
+]
 BY_STATION_AND_START = ("hours", "reference_hours")  # the others have a rowid
-TABLES = [(), ("hours", "reference_hours", "stations", "memories", "outbox"), tuple(COLUMNS)]  # by version
 LAST_KEY = 2**40  # beyond any start or rowid
+PAGE_COUNT = slice(28, 32)  # in SQLite's header. Where it is zero, the file's own length counts.
 
 
 def find_damage(path: Path) -> str | None:
@@ -28,24 +43,63 @@ def find_damage(path: Path) -> str | None:
     return None
 
 
-def readable_version(damaged: sqlite3.Connection) -> int:
-    """Return the schema version of a damaged store, or 0 if not even that can be read."""
-    with suppress(sqlite3.Error):
-        return version if 0 <= (version := _version(damaged)) <= SCHEMA_VERSION else SCHEMA_VERSION
-    return 0
+def version_by_tables(database: sqlite3.Connection) -> int | None:
+    """Return the version whose tables and columns the store has, or None if they are those of none."""
+    found = {
+        table: columns
+        for table in set().union(*LAYOUTS)
+        if (columns := ", ".join(row[1] for row in database.execute(f"PRAGMA table_info({table})")))
+    }
+    return LAYOUTS.index(found) if found in LAYOUTS else None
 
 
-def salvage(damaged: sqlite3.Connection, new: sqlite3.Connection, version: int) -> int:
-    """Copy the readable and whole rows to an empty store of the same version, and return their number."""
+def salvage(path: Path, new_path: Path, on_progress: Callable[[], None]) -> int:
+    """Make a new store of the damaged one's readable and whole rows, and return their number."""
+    version = None
+    with suppress(sqlite3.Error), closing(_open_damaged(path)) as damaged:
+        version = version_by_tables(damaged)
+    copy = new_path.with_suffix(".copy")
+    for leftover in (new_path, copy):
+        leftover.unlink(missing_ok=True)
+    # An attempt that is bound to fail would hold up the readings each time, and fill the disk.
+    if shutil.disk_usage(path.parent).free < path.stat().st_size * (1 if version else 2):
+        raise OSError(errno.ENOSPC, "there is no room for a copy of the damaged store")
+    with closing(connect(new_path)) as new:
+        migrate(new, 0, until=version or SCHEMA_VERSION)
+        if not version:
+            _copy_with_first_page_of(new_path, path, copy)
+        with closing(_open_damaged(path if version else copy)) as damaged:
+            damaged.set_progress_handler(on_progress, PROGRESS_STEPS)
+            _copy_rows(damaged, new, version)
+        copy.unlink(missing_ok=True)
+        return new.total_changes
+
+
+def _open_damaged(path: Path) -> sqlite3.Connection:
+    database = connect(path, read_only=True)
+    database.execute("PRAGMA writable_schema = ON")  # or SQLite reads nothing of a file that was cut short
+    return database
+
+
+def _copy_with_first_page_of(empty_store: Path, path: Path, copy: Path) -> None:
+    """The first page says where each table begins, and that of the hours is the same in every store."""
+    content = empty_store.read_bytes()
+    page = bytearray(content[: int.from_bytes(content[16:18])])  # the header gives the size of a page
+    page[PAGE_COUNT] = bytes(4)
+    with shutil.copyfile(path, copy).open("r+b") as file:
+        file.write(page)
+
+
+def _copy_rows(damaged: sqlite3.Connection, new: sqlite3.Connection, version: int | None) -> None:
+    """With no `version`, a table may lead to another's pages, so no row is taken on trust."""
     stations = _stations(damaged)
-    for table in TABLES[version]:
-        width = len(new.execute(f"SELECT * FROM {table}").description)
-        whole = is_whole(table) if version == SCHEMA_VERSION else "true"
+    for table, columns in LAYOUTS[version or SCHEMA_VERSION].items():
+        whole = is_whole(table) if "checksum" in columns else "true"
+        whole += "" if version else " AND checksum IS NOT NULL"
         key, owners = ("start", [*stations]) if table in BY_STATION_AND_START else ("rowid", [None])
         rows = (row for owner in owners for row in _rows(damaged, table, whole, key, owner))
         with new:
-            new.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * width)})", rows)
-    return new.total_changes
+            new.executemany(f"INSERT OR IGNORE INTO {table} VALUES (?{', ?' * columns.count(',')})", rows)
 
 
 def _version(database: sqlite3.Connection) -> int:

@@ -16,10 +16,11 @@ from edgeaq.storage.store import Store
 
 Row = tuple[object, ...]
 
-# While the store cannot be read, the core makes an hour anew from fewer readings. That must not replace it.
+# Where an hour's log is lost, or was never stored, the core makes the hour anew from fewer readings.
+# That must not replace it. The last parameter allows it, after a correction of the clock has refiled some.
 SAVE_HOUR = upsert("hours", "(readings <= excluded.readings OR ?11)")
 SAVE_LOG = upsert("hour_logs", "(readings <= excluded.readings OR ?5)")
-DROP_HOUR = "DELETE FROM hours WHERE station = ? AND start = ?"
+DROP_HOUR = "DELETE FROM hours WHERE station = ? AND start = ? AND (readings = 0 OR ?)"
 SAVE_REFERENCE = """INSERT INTO reference_hours VALUES (?1, ?2, ?3, checksum(?1, ?2, ?3))
     ON CONFLICT DO UPDATE
     SET (means, checksum) = (json_patch(means, ?3), checksum(?1, ?2, json_patch(means, ?3)))"""

@@ -37,6 +37,10 @@ class Journal:
         self._size = 0
         self._encode = msgspec.msgpack.Encoder().encode
 
+    @property
+    def is_nearly_full(self) -> bool:
+        return self._size > 0.75 * MAX_BYTES
+
     def read(self) -> Iterator[tuple[str, str, Sample]]:
         """Yield what an earlier run left, in order. A frame that was cut short is removed."""
         decode = msgspec.msgpack.Decoder(Frame).decode
@@ -55,10 +59,15 @@ class Journal:
 
     def append(self, samples: list[tuple[str, str, Sample]]) -> None:
         content = self._encode((VERSION, samples))
+        frame = HEADER.pack(len(content), zlib.crc32(content)) + content
         try:
             if self._descriptor is None:
                 self._descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o640)
-            self._size += os.write(self._descriptor, HEADER.pack(len(content), zlib.crc32(content)) + content)
+            if (written := os.write(self._descriptor, frame)) < len(frame):
+                # A part of a frame would hide all that follow it.
+                os.ftruncate(self._descriptor, os.fstat(self._descriptor).st_size - written)
+                raise OSError("the disk is full")
+            self._size += written
         except OSError as error:
             log.warning("cannot write the journal, so a crash would cost the last minutes: %s", error)
         if self._size > MAX_BYTES:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from edgeaq.storage import version_1
 from edgeaq.storage.schema import COLUMNS, SCHEMA_VERSION, VERSION_1_MODEL, insert
 
+PROGRESS_STEPS = 1_000_000  # of SQLite's virtual machine, between two signs of life during long work
+
 
 def migrate(database: sqlite3.Connection, version: int, until: int = SCHEMA_VERSION) -> None:
     """Take each step after `version` in a transaction of its own, so that a kill leaves a whole store."""

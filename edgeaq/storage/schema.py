@@ -46,6 +46,12 @@ CREATE TEMP VIEW stations AS SELECT station, json_extract(state, '$[0].source') 
 """
 
 
+class DamageFound(sqlite3.DatabaseError):
+    """Damage that SQLite itself does not notice."""
+
+    sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+
+
 def checksum(*values: object) -> int:
     return zlib.crc32(encode(values))
 

@@ -48,6 +48,7 @@ class Snapshots:
         self._changed: set[Station] = set()  # the unsaved ones with more to save than their QUICK_PARTS
         self._hours: dict[tuple[str, int], Hour] = {}
         self._references: list[Row] = []
+        self._refiled: set[str] = set()
         self._until_pruning: dict[str, int] = {}
         self._has_restored = False
         self._mended_failures = 0
@@ -75,6 +76,7 @@ class Snapshots:
         self.unheard -= changes.heard
         self.unsaved |= dict.fromkeys(changes.heard | changes.to_save)
         self._changed |= changes.to_save
+        self._refiled |= changes.refiled
         for station in changes.evicted:
             self._changed.discard(station)
             self.unsaved.pop(station, None)
@@ -110,9 +112,7 @@ class Snapshots:
         return lost
 
     def _statements(self, fleet: Fleet, due: set[Station], evicted: list[Station]) -> Iterator[Statement]:
-        # After a correction of the clock, an hour may rightly have fewer readings than it had.
-        is_sure = not self.archive.failures
-        closed = self._hours.items()
+        closed = [(name, hour, name in self._refiled) for (name, _), hour in self._hours.items()]
         parts = [
             (station, part)
             for station in due
@@ -120,14 +120,25 @@ class Snapshots:
             if part.kind in QUICK_PARTS or station in self._changed
         ]
         yield from _forget(evicted)
-        yield hours.DROP_HOUR, [key for key, hour in closed if hour.is_empty and is_sure]
+        yield (
+            hours.DROP_HOUR,
+            [(name, hour.start, is_refiled) for name, hour, is_refiled in closed if hour.is_empty],
+        )
         yield (
             hours.SAVE_HOUR,
-            ((*hours.hour_row(name, hour), is_sure) for (name, _), hour in closed if not hour.is_empty),
+            (
+                (*hours.hour_row(name, hour), is_refiled)
+                for name, hour, is_refiled in closed
+                if not hour.is_empty
+            ),
         )
         yield (
             hours.SAVE_LOG,
-            ((*hours.log_row(each.name, log), is_sure) for each in due for log in each.unsaved_logs()),
+            (
+                (*hours.log_row(each.name, log), each.name in self._refiled)
+                for each in due
+                for log in each.unsaved_logs()
+            ),
         )
         yield hours.SAVE_REFERENCE, self._references
         yield (
@@ -158,6 +169,7 @@ class Snapshots:
         self._changed -= due
         for station in due:
             del self.unsaved[station]
+            self._refiled.discard(station.name)
         if self._mended_failures < self.archive.failures:
             self._mended_failures = self.archive.failures
             for station in fleet.stations.values():

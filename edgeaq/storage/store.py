@@ -7,14 +7,14 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from edgeaq.errors import Fault, UserError
-from edgeaq.storage.damage import find_damage, readable_version, salvage
-from edgeaq.storage.migrations import migrate
-from edgeaq.storage.schema import FILE_NAME, SCHEMA_VERSION, connect, means_damage, version_of
+from edgeaq.storage.damage import find_damage, salvage, version_by_tables
+from edgeaq.storage.migrations import PROGRESS_STEPS, migrate
+from edgeaq.storage.schema import FILE_NAME, SCHEMA_VERSION, DamageFound, connect, means_damage, version_of
 from edgeaq.times import DAY
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 RETRY_AFTER = 5.0
 VERIFY_EVERY = DAY
 FIRST_VERDICT_WITHIN = 0.5  # seconds. A store too large for that is verified while the daemon serves.
-PROGRESS_STEPS = 1_000_000  # of SQLite's virtual machine
 
 Statement = tuple[str, Iterable[Sequence[Any]]]  # SQL, and the rows to run it for
 
@@ -109,6 +108,8 @@ class Store:
         database = connect(self.path)
         try:
             version = version_of(database, self.path)
+            if version != version_by_tables(database):
+                raise DamageFound(f"its tables are not those of version {version}")
             database.execute("PRAGMA journal_mode = WAL")
             database.execute("PRAGMA synchronous = FULL")  # commits are rare, and must outlast a power cut
             database.execute("PRAGMA cache_size = -256")
@@ -145,12 +146,7 @@ class Store:
         """The damaged file stays in place until its successor is whole."""
         self._faults["store_damaged"] = f"the store is damaged ({damage})"
         new_path, aside = self.path.with_suffix(".new"), self.path.with_name(f"damaged-{time.time_ns()}.db")
-        new_path.unlink(missing_ok=True)
-        with closing(connect(self.path, read_only=True)) as damaged, closing(connect(new_path)) as new:
-            version = readable_version(damaged)
-            migrate(new, 0, until=version)
-            damaged.set_progress_handler(self._on_progress, PROGRESS_STEPS)
-            rows = salvage(damaged, new, version)
+        rows = salvage(self.path, new_path, self._on_progress)
         for ending in ("", "-wal", "-shm"):
             with suppress(FileNotFoundError):
                 Path(f"{self.path}{ending}").rename(f"{aside}{ending}")

@@ -1,12 +1,18 @@
 import random
 import resource
+import shutil
 import sqlite3
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
-from edgeaq.errors import UserError
+from edgeaq.config.file import load_config
+from edgeaq.config.planning import Planner
+from edgeaq.daemon.state import DurableFleet
+from edgeaq.errors import UserError, reraise
 from edgeaq.messages.message import Message
+from edgeaq.quantities import Reading
 from edgeaq.readings.arrival import Arrival
 from edgeaq.readings.means import Hour
 from edgeaq.stations.fleet import Changes
@@ -143,15 +149,102 @@ def test_a_journal_that_was_cut_short_loses_its_last_frame_alone(tmp_path):
     assert [sample.values["pm25"] for *_, sample in Journal(path).read()] == [0, 2]
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_damage_anywhere_is_found_and_all_that_can_be_read_is_carried_over(store, tmp_path, seed):
-    dice, path, bench = random.Random(seed), tmp_path / FILE_NAME, Bench(store=store)
-    hour = Hour(0, {"pm25": 9.0}, 1.0, 6)
+def test_a_frame_that_a_full_disk_cuts_short_hides_no_later_one(tmp_path):
+    bench, journal = Bench(), Journal(tmp_path / "journal")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    for number in range(3):
+        bench.send(MIDNIGHT + number, pm25=number)
+        if number == 1:
+            resource.setrlimit(resource.RLIMIT_FSIZE, ((tmp_path / "journal").stat().st_size + 20, limits[1]))
+        try:
+            journal.append(bench.fleet.take_samples())
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [sample.values["pm25"] for *_, sample in journal.read()] == [0, 2]
+
+
+def test_a_flood_pushes_no_unsaved_reading_out_of_the_journal(tmp_path, monkeypatch):
+    monkeypatch.setattr("edgeaq.storage.journal.MAX_BYTES", 2000)
+    config = load_config(write_config(tmp_path, "mqtt://127.0.0.1"))
+    state = DurableFleet(config, Planner(config), reraise)
+    for second, name in enumerate(["slow", *["flood"] * 100], 1):
+        state.fleet.take_reading(
+            "json", Reading(name, MIDNIGHT + second, {"pm25": 9.0}), Arrival(MIDNIGHT + 200)
+        )
+        state.fleet.take_answers()
+        state.journal_samples()
+        state.tick(second)
+    state.store.close()
+    assert DurableFleet(config, Planner(config), reraise).fleet.stations.keys() == {"slow", "flood"}
+
+
+def test_an_hour_without_a_log_gives_way_to_none_of_fewer_readings(store):
+    """So are the incomplete hours of version 0.1.0."""
+    bench = Bench(store=store)
+    hours = [Hour(MIDNIGHT - 2 * HOUR, {"pm25": 9.0}, 1.0, 6), Hour(MIDNIGHT - HOUR, {"pm25": 9.0}, 0.5, 3)]
+    bench.fleet.changes = Changes(hours=[("roof", hour) for hour in hours])
+    bench.settle()
+    bench.fill(MIDNIGHT, hours=2)
+    bench.send(MIDNIGHT - HOUR + 60, arrival=Arrival(MIDNIGHT + 2 * HOUR), pm25=500)
+    bench.wait(0)
+    assert store.read("SELECT readings FROM hours") == [(6,), (3,), (6,)]
+
+
+def test_a_correction_of_the_clock_moves_the_stored_hours_since_the_boot_and_no_other(store):
+    bench = Bench(store=store)
+    for number in [*range(5), *range(6, 19)]:
+        clock = "right" if number < 5 else "unconfirmed"
+        bench.send(None, arrival=Arrival(MIDNIGHT + 600 * number, clock), pm25=30 + number % 2)
+    bench.fleet.correct_clock(MIDNIGHT + HOUR - 300, 5 * HOUR)
+    bench.settle()
+    assert store.read("SELECT (start - ?) / 3600, readings FROM hours", MIDNIGHT) == [(0, 5), (6, 6), (7, 6)]
+
+
+def filled_and_closed(store):
+    """The rows of the 3,000 hours that this puts in the store."""
+    bench, hour = Bench(store=store), Hour(0, {"pm25": 9.0}, 1.0, 6)
     hours = [(f"s{name}", replace(hour, start=start * HOUR)) for name in range(5) for start in range(600)]
     bench.fleet.changes = Changes(hours=hours)
     bench.settle()
-    before = set(store.read("SELECT * FROM hours"))
+    rows = set(store.read("SELECT * FROM hours"))
     store.close()
+    return rows
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        pytest.param(lambda content: content[:-4096], id="cut short"),
+        pytest.param(lambda content: bytes(4096) + content[4096:], id="first page"),
+        pytest.param(lambda content: content[:63] + b"\1" + content[64:], id="version"),
+        pytest.param(lambda content: content.replace(b"completeness", b"completenfss"), id="column"),
+        pytest.param(lambda content: content.replace(b"TABLE parts", b"TAxLE parts"), id="statement"),
+    ],
+)
+def test_the_history_outlasts_damage_to_the_stores_length_header_or_schema(store, tmp_path, harm):
+    path, before = tmp_path / FILE_NAME, filled_and_closed(store)
+    path.write_bytes(harm(path.read_bytes()))
+    store = Store(tmp_path)
+    after = set(store.read("SELECT * FROM hours"))
+    assert after <= before
+    assert len(after) > len(before) - 150
+    assert flags_of(store.faults) == ["store_damaged"]
+
+
+def test_a_salvage_waits_until_the_disk_has_room_for_it(store, tmp_path, monkeypatch):
+    path, before = tmp_path / FILE_NAME, filled_and_closed(store)
+    path.write_bytes(bytes(16) + path.read_bytes()[16:])
+    monkeypatch.setattr("edgeaq.storage.store.RETRY_AFTER", 0.0)
+    with monkeypatch.context() as full:
+        full.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=50_000))
+        store = Store(tmp_path)
+    assert ("no room" in store.faults[-1]["reason"], [*tmp_path.iterdir()]) == (True, [path])
+    assert set(store.read("SELECT * FROM hours")) == before
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_damage_anywhere_is_found_and_all_that_can_be_read_is_carried_over(store, tmp_path, seed):
+    dice, path, before = random.Random(seed), tmp_path / FILE_NAME, filled_and_closed(store)
     content = bytearray(path.read_bytes())
     at, length = dice.randrange(len(content) // 2, len(content) - 300), dice.choice([1, 300])
     content[at : at + length] = bytes(byte ^ dice.randint(1, 255) for byte in content[at : at + length])
