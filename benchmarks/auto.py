@@ -71,6 +71,10 @@ def fade(study: Study) -> np.ndarray:
     latest, today, month = (logged(hours.rolling(span, min_periods=1).mean())[ends] for span in (3, 20, 720))
     departure = (latest.fillna(today) - month).to_numpy()
     locations = month.to_numpy()[:, None] + np.outer(departure, 0.55 ** np.array(LEADS))
+    if study.scale.daily_windows["pm25"][0] == "1h":  # a day is graded by its worst hour
+        day = hours.rolling(24, min_periods=12)
+        peaks = (logged(day.max()) - logged(day.mean())).rolling(720, min_periods=1).mean()
+        locations += peaks[ends].to_numpy()[:, None]
     squares = pd.DataFrame((came(study) - locations) ** 2).apply(lambda lead: lead.shift(lead.name + 2))
     past = squares.rolling(90, min_periods=0)
     return scores(study, locations, np.sqrt((past.sum() + 2) / (past.count() + 10)).to_numpy())
@@ -103,9 +107,19 @@ def own_drafts(study: Study, model: Model[AutoCard] | None = None) -> dict[int, 
     return daily_drafts(model or shipped("days"), study, ISSUE_HOUR, outlooks(study) * np.nan)
 
 
+def skill(study: Study, forecasts: dict[int, Corrected] | dict[int, Draft]) -> dict[str, float]:
+    (locations, spreads), rival = by_day(study, forecasts), fade(study)
+    ours, misses = scores(study, locations, spreads), abs(came(study) - locations) / spreads
+    return {
+        **{f"day {lead}": ratio(ours[:, lead - 1], rival[:, lead - 1]) for lead in LEADS},
+        "first 90": first_days_ratio(ours, rival),
+        "in 90%": (misses[~np.isnan(misses)] < Z_90).mean(),
+    }
+
+
 def day_rows(city: City, model: Model[AutoCard]) -> list[dict]:
     study = first_years(city)
-    drafts, rival = own_drafts(study, model), fade(study)
+    drafts = own_drafts(study, model)
     variants = {"own history": corrected(study, drafts), "own history, not learning": drafts}
     if np.isfinite(study.hours[: DAYS * 24, COLUMNS.index("wind_speed")]).mean() > 0.6:
         bare = replace(study, hours=np.where(np.equal(COLUMNS, "pm25"), study.hours, np.nan))
@@ -116,17 +130,10 @@ def day_rows(city: City, model: Model[AutoCard]) -> list[dict]:
             "weather: outlook": corrected(bare, daily_drafts(model, bare, ISSUE_HOUR, outlooks(weather))),
             "weather: both": corrected(study, daily_drafts(model, study, ISSUE_HOUR, outlooks(study))),
         }
-    rows = []
-    for name, forecasts in variants.items():
-        locations, spreads = by_day(study, forecasts)
-        ours, misses = scores(study, locations, spreads), abs(came(study) - locations) / spreads
-        rows.append(
-            {"case": name, "region": city.region, "city": city.name}
-            | {f"day {lead}": ratio(ours[:, lead - 1], rival[:, lead - 1]) for lead in LEADS}
-            | {"first 90": first_days_ratio(ours, rival)}
-            | {"in 90%": (misses[~np.isnan(misses)] < Z_90).mean()}
-        )
-    return rows
+    european = replace(study, scale=SCALES["eu-2024"])
+    rows = {name: skill(study, forecasts) for name, forecasts in variants.items()}
+    rows["own history, by the worst hour"] = skill(european, corrected(european, own_drafts(european, model)))
+    return [{"case": name, "region": city.region, "city": city.name} | row for name, row in rows.items()]
 
 
 def show(title: str, rows: list[dict]) -> None:
