@@ -92,7 +92,7 @@ def test_the_commands_in_the_manual_run(page, demo, tmp_path, monkeypatch, capsy
     lines = "".join(blocks(page, "console")).replace("\\\n", " ").splitlines()
     for command in (line[2:] for line in lines if line.startswith("$ ")):
         words = shlex.split(command, comments=True)
-        if words[0] == "edgeaq" and not set(words) & {"|", "<", "<<<", ">"}:
+        if words[0] == "edgeaq" and not set(command) & set("|<>*"):
             edgeaq(*words[1:])
         else:
             subprocess.run(
