@@ -33,6 +33,7 @@ class Reports:
         self._profile, self._recall = profile, recall
         self._is_outdated = False
         self._has_late_hours = False  # which the history lacked when the forecasts were made
+        self._has_crashed = False
 
     def configure(self, profile: Profile) -> None:
         old, self._profile, forecaster = self._profile, profile, self.forecaster
@@ -43,6 +44,10 @@ class Reports:
             self.recall_again()
         if (old.marks, old.trusted, old.scale) != (profile.marks, profile.trusted, profile.scale):
             self._is_outdated = True
+
+    def note_crash(self) -> None:
+        """Have the latest reports made again: hours may have been stored, and their reports never sent."""
+        self._has_crashed = self._is_outdated = self._has_late_hours = True
 
     def recall_again(self) -> None:
         vars(self).pop("history", None)
@@ -66,6 +71,8 @@ class Reports:
         open_from = progress.open_from
         events: list[Indices | Forecast] = []
         waiting, self.waiting = self.waiting, []
+        if self._has_crashed:
+            self._has_crashed, waiting = False, [*self._stored_since_latest(), *waiting]
         for hour in waiting:
             events += self._take(hour)
         if self._has_empty_hour(open_from, last_time):  # or the air of before a silence would pass for now
@@ -77,6 +84,10 @@ class Reports:
             self._has_late_hours = False
             self.forecaster.take_late_hours(open_from, self.history)
         return events + self._forecasts(open_from)
+
+    def _stored_since_latest(self) -> list[Hour]:
+        stored, latest = [*self._recall()], self.state.latest
+        return [hour for hour in stored if hour.start >= latest.start] if latest else stored[-1:]
 
     def _take(self, hour: Hour) -> list[Indices | Forecast]:
         state = self.state

@@ -243,6 +243,8 @@ class Station:
                 activity.last_pm_time, activity.flags = sample.time, sample.flags
 
     def close_recovered(self) -> list[Hour]:
+        """Return the hours that the recovered readings close or revise."""
+        self._reports.note_crash()
         return self._note_closed(self._stream.close_until(self.activity.last_time))
 
     def unsaved_logs(self) -> list[HourLog]:

@@ -149,6 +149,22 @@ def test_a_journal_that_was_cut_short_loses_its_last_frame_alone(tmp_path):
     assert [sample.values["pm25"] for *_, sample in Journal(path).read()] == [0, 2]
 
 
+@pytest.mark.parametrize("was_reported", [False, True])
+def test_an_index_that_a_crash_kept_from_going_out_is_published_after_it(store, was_reported):
+    bench, end = Bench(store=store), MIDNIGHT + 3 * HOUR
+    bench.fill(MIDNIGHT, hours=3)
+    bench.fleet.take_reading("json", Reading("roof", end, {"pm25": 30.0}), Arrival(end))
+    bench.fleet.take_answers()
+    if was_reported:
+        bench.fleet.report_next()
+    bench.snapshots.save(bench.fleet, bench.fleet.take_changes())
+    restarted = Bench(store=store)
+    restarted.fleet.recover(bench.fleet.take_samples())
+    restarted.wait(0)
+    (index,) = restarted.published("index")
+    assert (index["time"], index["hour"]["pm25"]) == ("2026-06-01T03:00:00+08:00", 30)
+
+
 def test_a_frame_that_a_full_disk_cuts_short_hides_no_later_one(tmp_path):
     bench, journal = Bench(), Journal(tmp_path / "journal")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
