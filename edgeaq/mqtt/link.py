@@ -176,9 +176,12 @@ class Link:
         """Read from the wire once, and tell whether there was anything."""
         if not (self.socket and self.socket.fill()):
             return False
-        self._client.loop_read()
-        while self.socket and self.socket.has_incoming and len(self._client.inbox) < MAX_BATCH:
+        try:
             self._client.loop_read()
+            while self.socket and self.socket.has_incoming and len(self._client.inbox) < MAX_BATCH:
+                self._client.loop_read()
+        except Exception as error:  # paho raises errors of many kinds, as for an unknown reason code
+            self.drop(f"a packet from it cannot be read: {error!r}")
         return True
 
     def _adopt(self, client: BufferedClient) -> None:

@@ -75,8 +75,9 @@ def is_whole(table: str) -> str:
     return f"(checksum IS NULL OR checksum = checksum({COLUMNS[table]}))"
 
 
-def connect(path: Path, read_only: bool = False) -> sqlite3.Connection:
-    uri = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rwc'}"
+def connect(path: Path, read_only: bool = False, immutable: bool = False) -> sqlite3.Connection:
+    """An `immutable` connection needs no lock, and does not see the write-ahead log."""
+    uri = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rwc'}&immutable={immutable:d}"
     database = sqlite3.connect(uri, timeout=5 if read_only else 0.5, uri=True)
     database.create_function("checksum", -1, checksum, deterministic=True)
     return database

@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +54,7 @@ class Store:
             if self._database or time.monotonic() >= self._retry_at:
                 with self._guarded():
                     return self._open().execute(query, parameters).fetchall()
-        return None
+        return None if self._database or self._damage else _read_closed(self.path, query, parameters)
 
     def write(self, *statements: Statement) -> bool:
         """Commit all of the statements to the disk, or none."""
@@ -156,6 +156,16 @@ class Store:
             f"and the file is kept as {aside}"
         )
         log.error("%s", self._faults["store_damaged"])
+
+
+def _read_closed(path: Path, query: str, parameters: Sequence[object]) -> list[Any] | None:
+    """Read a store that a full or read-only disk keeps from being opened, as that needs a further file."""
+    wal = Path(f"{path}-wal")
+    with suppress(sqlite3.Error, OSError), closing(connect(path, read_only=True, immutable=True)) as database:
+        is_whole = not (wal.exists() and wal.stat().st_size)
+        if is_whole and version_by_tables(database) == SCHEMA_VERSION:
+            return database.execute(query, parameters).fetchall()
+    return None
 
 
 def _lock_folder(folder: Path) -> int:

@@ -4,6 +4,7 @@ import math
 import random
 import re
 import signal
+import socket
 import time
 
 import pytest
@@ -129,6 +130,18 @@ def test_a_broker_that_is_away_holds_up_no_other_brokers_stations(new_mosquitto,
     with Peer(home) as peer:
         peer.send("sensors/roof", {"pm25": 300})
         assert peer.wait_for("edgeaq/roof/now", seconds=10)[0]["pm25"] == 300
+
+
+def test_a_packet_that_cannot_be_read_costs_only_the_connection(new_daemon, tmp_path):
+    connack, puback_with_unknown_reason = b"\x20\x03\0\0\0", b"\x40\x03\0\x01\x81"
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(30)
+        url = f"mqtt://127.0.0.1:{server.getsockname()[1]}"
+        daemon = new_daemon(write_config(tmp_path, url, broker="protocol = '5'"), until="models")
+        with server.accept()[0] as connection:
+            connection.sendall(connack + puback_with_unknown_reason)
+            server.accept()[0].close()
+    assert "a packet from it cannot be read" in daemon.log
 
 
 def test_an_overflow_drops_the_oldest_and_is_counted(new_mosquitto, new_daemon, tmp_path):

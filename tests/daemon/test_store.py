@@ -2,6 +2,7 @@ import random
 import resource
 import shutil
 import sqlite3
+from contextlib import contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -37,6 +38,16 @@ def store(tmp_path):
 def save_hours(bench, starts):
     bench.fleet.changes = Changes(hours=[("roof", Hour(start, {"pm25": 9.0}, 1.0, 6)) for start in starts])
     bench.settle()
+
+
+@contextmanager
+def disk_full_at(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def flags_of(faults):
@@ -108,6 +119,21 @@ def test_a_store_that_fails_at_the_start_is_restored_from_before_it_is_written(s
     assert bench.published("index")[-1]["yesterday"]["completeness"] > 0.9  # recalled from the store
 
 
+def test_a_restart_on_a_full_disk_keeps_what_was_learnt_and_saves_once_there_is_room(store, monkeypatch):
+    monkeypatch.setattr("edgeaq.storage.store.RETRY_AFTER", 0.0)
+    saved, time = following(store), MIDNIGHT + 30 * HOUR
+    store.close()
+    with disk_full_at(0):
+        store = Store(store.path.parent)
+        bench = Bench(calibrations=(Halving(),), follows=True, store=store)
+        answer = bench.send(time, pm25=40)
+    assert flags_of(store.faults) == ["store_failing"]
+    assert answer["pm25"] > 25  # the model alone gives 20
+    assert bench.means() == {29: saved.last_hours()[24].raw["pm25"]}
+    bench.settle(routine=1)
+    assert (store.faults, store.read("SELECT count(*) FROM hours")) == ([], [(30,)])
+
+
 def test_the_time_that_the_daemon_was_down_counts_as_silence(store):
     following(store)
     bench = Bench(store=store)
@@ -167,15 +193,10 @@ def test_an_index_that_a_crash_kept_from_going_out_is_published_after_it(store, 
 
 def test_a_frame_that_a_full_disk_cuts_short_hides_no_later_one(tmp_path):
     bench, journal = Bench(), Journal(tmp_path / "journal")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     for number in range(3):
         bench.send(MIDNIGHT + number, pm25=number)
-        if number == 1:
-            resource.setrlimit(resource.RLIMIT_FSIZE, ((tmp_path / "journal").stat().st_size + 20, limits[1]))
-        try:
+        with disk_full_at((tmp_path / "journal").stat().st_size + 20 if number == 1 else 10**6):
             journal.append(bench.fleet.take_samples())
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [sample.values["pm25"] for *_, sample in journal.read()] == [0, 2]
 
 
