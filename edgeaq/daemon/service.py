@@ -35,14 +35,14 @@ from edgeaq.times import MINUTE
 
 log = logging.getLogger(__name__)
 
-# In ticks, which are a second apart.
+# In ticks, which are a second apart. A sweep lets time pass for every station.
 WATCH_FILES_EVERY = 3
 SWEEP_EVERY = MINUTE
 FIRST_SWEEP = 5
 
 REPORT_TIME = 0.002  # seconds for indices and forecasts, between two batches of readings
-DRAIN_PAUSE = 0.05
-PARTING_TIME = 2.0
+DRAIN_PAUSE = 0.05  # seconds between two sends from the disk queue
+FLUSH_TIME = 2.0  # seconds for the broker to take the last messages at a stop
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 NEEDS_RESTART = ("broker", "state_dir", "name", "prefix")
 
@@ -82,9 +82,9 @@ class Service:
                 if messages := link.top_up(link.read(), self._outbox.safe):
                     self._answer(link, messages)
             if self._fleet.reports_due:
-                self._survive(lambda: self._report(time.monotonic() + REPORT_TIME))
+                self._guarded(lambda: self._report(time.monotonic() + REPORT_TIME))
             if time.monotonic() >= self._next_tick:
-                self._survive(self._tick)
+                self._guarded(self._tick)
             self._send()
         self._stop()
 
@@ -93,9 +93,10 @@ class Service:
         return min(seconds, DRAIN_PAUSE) if self._outbox.is_draining else seconds
 
     def _answer(self, link: Link, messages: list[MQTTMessage]) -> None:
+        """Give a batch to the fleet, queue the answers, and hold back the batch's acknowledgements."""
         fleet, route, outbox, clock = self._fleet, self._routers[link].route, self._outbox, self._clock
         if clock.has_stepped():
-            self._survive(self._review_clock)
+            self._guarded(self._review_clock)
         epoch, state, is_queued = clock.epoch, clock.state, link.uptime.is_catching_up
         for message in messages:
             topic = ""
@@ -123,8 +124,8 @@ class Service:
         if max(len(changes.to_save), len(changes.hours)) >= STATIONS_PER_COMMIT:
             self._publish(self._state.save())
 
-    def _survive(self, work: Callable[[], object]) -> None:
-        """The broker would send a fatal message again after every restart, so no error may be fatal."""
+    def _guarded(self, work: Callable[[], object]) -> None:
+        """Do the work, and only log its error: the broker would send a fatal message after every restart."""
         try:
             work()
         except Exception as error:
@@ -169,7 +170,7 @@ class Service:
             log.warning("the clock was %d s behind: undated readings are refiled", correction.seconds)
             self._fleet.correct_clock(*correction)
         if self._clock.doubt is None:
-            self._state.reckon_absence(time.time())
+            self._state.add_downtime(time.time())
 
     def _sources_where(self, holds: Callable[[Uptime], bool]) -> Listening:
         """Judge each source by its own broker's link, so that a broker's absence holds up no other's."""
@@ -233,7 +234,7 @@ class Service:
         self._fleet.pass_time(0.0, listens_to=lambda source: False)
         self._report(inf)
         self._publish(self._state.save_all())
-        output, outbox, end = self._links.output, self._outbox, time.monotonic() + PARTING_TIME
+        output, outbox, end = self._links.output, self._outbox, time.monotonic() + FLUSH_TIME
         if output.uptime.is_connected and output.dialler.will:
             output.publish(output.dialler.will)
         self._send()

@@ -59,10 +59,10 @@ class DurableFleet:
         if samples := self.fleet.take_samples():
             self._journal.append(samples)
 
-    def reckon_absence(self, now: float) -> None:
+    def add_downtime(self, now: float) -> None:
         """Add the time that the daemon was down to the silence of the stations not heard since."""
         unheard, self._snapshots.unheard = self._snapshots.unheard, set()
-        self.fleet.reckon_absence(unheard - self.fleet.changes.heard, now)
+        self.fleet.add_downtime(unheard - self.fleet.changes.heard, now)
 
     def save(self, routine: int = 0) -> Changes:
         """Store what has changed and `routine` more stations, and return those changes."""

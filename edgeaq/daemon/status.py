@@ -15,7 +15,8 @@ class StatusPublisher:
         self.start_over()
 
     def start_over(self) -> None:
-        self._gist: object = None
+        """Forget what was last published."""
+        self._gist: object = None  # its faults and kinds of count
         self._figures: object = None
 
     def publish(self, faults: list[Fault], counts: Mapping[str, int], outbox: int, is_routine: bool) -> None:

@@ -32,6 +32,8 @@ TCP_QUICKACK = getattr(socket, "TCP_QUICKACK", None)
 
 
 class Link:
+    """A turn of the loop calls `read`, then `hold` for what it has answered, and `release` and `flush`."""
+
     def __init__(self, dialler: Dialler) -> None:
         self.dialler, self.uptime = dialler, Uptime()
         self.socket: Any = None
@@ -54,7 +56,7 @@ class Link:
         reasons = {
             "broker_away": self._problem,
             "subscription_refused": refused and f"the subscription to {', '.join(refused)} is refused",
-            "name_in_use": self.uptime.is_contested and self._rivalry,
+            "name_in_use": self.uptime.is_name_in_use and self._name_advice,
         }
         return [Fault(flag=flag, reason=f"{url}: {reason}") for flag, reason in reasons.items() if reason]
 
@@ -160,13 +162,13 @@ class Link:
         self.uptime.note_lost()
         self.dialler.note_failure()
         if reason != self._problem:
-            advice = f"; {self._rivalry}" if self.uptime.is_contested else ""
+            advice = f"; {self._name_advice}" if self.uptime.is_name_in_use else ""
             log.warning("broker %s: %s%s", self.dialler.broker.url, reason, advice)
         self._problem = reason
         self.on_lost()
 
     @property
-    def _rivalry(self) -> str:
+    def _name_advice(self) -> str:
         return (
             f"the session {self.dialler.client_id} is cut off again and again, as when another daemon has "
             "the same name: give each its own `name` in its config"

@@ -21,6 +21,8 @@ REPORT_LOSS_FOR = 10 * MINUTE
 
 
 class Outbox:
+    """A message's place is its number among all that `put` has accepted. `safe` tells which are out."""
+
     def __init__(self, link: Link, disk: DiskQueue, counts: Counter[str]) -> None:
         self.disk = disk
         self.accepted = 0
@@ -63,6 +65,7 @@ class Outbox:
             self._allowance += len(messages)
 
     def pump(self) -> None:
+        """Send what the broker has room for, the disk's messages first. The rest may go to the disk."""
         link, waiting = self._link, self._waiting
         if self.is_draining:
             self._drain()
@@ -77,6 +80,7 @@ class Outbox:
             self.spill()
 
     def tick(self) -> None:
+        """Bring the disk queue up to date, and drop a link that has stalled. Call it every second."""
         link = self._link
         if not link.uptime.is_connected or self.disk.unsent:
             self.spill()

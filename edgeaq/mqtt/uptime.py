@@ -13,7 +13,7 @@ QUIET, IDLE = 0.5, 30.0
 LONGEST_CATCH_UP = 15 * MINUTE
 # A broker cuts a session off when another client connects under its name, and that one is cut off in turn.
 SHORT_LIFE = 30.0
-CONTESTED_AFTER = 3  # short connections in a row
+NAME_IN_USE_AFTER = 3  # short connections in a row
 
 
 class Uptime:
@@ -36,8 +36,8 @@ class Uptime:
         return self.is_current and self._age > SETTLED_AFTER
 
     @property
-    def is_contested(self) -> bool:
-        return self._short_lives >= CONTESTED_AFTER and self._age < SHORT_LIFE
+    def is_name_in_use(self) -> bool:
+        return self._short_lives >= NAME_IN_USE_AFTER and self._age < SHORT_LIFE
 
     def note_connected(self, has_session: bool) -> None:
         self.is_catching_up = has_session and abs(time.time() - self.last_contact) > CLOCK_SLACK

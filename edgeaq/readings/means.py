@@ -19,7 +19,7 @@ COMPLETE = 0.75  # the share of an hour that GB 3095 and the US EPA both ask for
 
 # In minutes:
 LONGEST_GAP = 70  # that can be a station's cadence: one reading an hour, with jitter
-SHORTEST_HOLD = 5
+SHORTEST_HOLD = 5  # for which a value counts, unless the next comes sooner
 LONGEST_HOLD = 75
 HOLD_OVER_GAP = 1.25  # bridges jitter, but not a lost reading
 SPIKE_REACH = 20  # a neighbour further away cannot tell a spike from a short plume

@@ -32,7 +32,7 @@ class Changes:
     to_save: set[Station] = field(default_factory=set)  # now, rather than in their routine turn
     refiled: set[str] = field(default_factory=set)  # the stations whose hours may have lost readings
     evicted: list[Station] = field(default_factory=list)
-    # To publish once the stations are saved, so that a restart neither changes nor repeats them.
+    # To publish once the stations are saved, so that a restart cannot change what was published.
     events: list[tuple[Station, Event]] = field(default_factory=list)
 
 
@@ -41,6 +41,8 @@ Listening = Callable[[str], bool]
 
 
 class NoArchive:
+    """The archive of a fleet without a store."""
+
     def hours(self, station: str) -> Iterable[Hour]:
         return ()
 
@@ -153,7 +155,7 @@ class Fleet:
         self.changes.to_save |= {self.stations[name] for name in self._shared.peers.judge()}
         self._reviews_due |= dict.fromkeys(self.stations.values())
 
-    def reckon_absence(self, stations: Iterable[Station], now: float) -> None:
+    def add_downtime(self, stations: Iterable[Station], now: float) -> None:
         """Add the time that the daemon was down to the silence of these restored stations."""
         for station in stations:
             station.activity.silence = max(station.activity.silence, now - station.activity.last_seen)

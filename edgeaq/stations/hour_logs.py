@@ -176,10 +176,12 @@ class HourLogs:
         return self.find(max((other for other in self._logs if other < start), default=start - 2 * HOUR))
 
     def _reads_next(self, start: int) -> bool:
+        """Tell whether the means of the hour from `start` can depend on the hour after it."""
         log = self.find(start)
         return log is None or may_end_in_spike(log.raw.series().get("pm25", NO_SERIES))
 
     def _close(self, start: int) -> ClosedHour | None:
+        """Return an hour's means, or None if they have been given out as they are, or there are none."""
         log = self.find(start)
         if log is None:  # an hour without a reading may still be bridged by its neighbours
             if not (self.find(start - HOUR) and self.find(start + HOUR)):

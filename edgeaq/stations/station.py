@@ -10,7 +10,7 @@ from edgeaq.calibration.monitors import Monitors
 from edgeaq.errors import Fault
 from edgeaq.forecast import DailyForecast, Forecast, Outlook
 from edgeaq.quantities import Reading, Values
-from edgeaq.readings.arrival import Arrival
+from edgeaq.readings.arrival import CLOCK_SLACK, Arrival
 from edgeaq.readings.means import Hour
 from edgeaq.stations.activity import Activity
 from edgeaq.stations.airing import OutdoorAir
@@ -65,6 +65,8 @@ class Part(NamedTuple):
 
 
 class Station:
+    """Joins a station's stream, reports, watch and learners. Only the fleet and the store drive it."""
+
     def __init__(self, name: str, source: str, profile: Profile, shared: Shared) -> None:
         self.name, self.source = name, source
         self.activity = Activity()
@@ -97,8 +99,10 @@ class Station:
         activity = self.activity
         time, timing = activity.timekeeper.settle(reading, arrival, max_backlog)
         answer = self._stream.admit(reading, time, batch, timing)
-        if activity.last_time > arrival.time + WRONG_FUTURE and answer.log and arrival.clock == "right":
-            self._go_back_to(time)
+        if activity.last_time > arrival.time + WRONG_FUTURE and answer.log:
+            clocks_agree = timing == "stamp" and abs(arrival.time - time) <= CLOCK_SLACK
+            if arrival.clock == "right" or clocks_agree:
+                self._go_back_to(time)
         activity.note(answer, arrival)
         return answer
 
@@ -175,6 +179,7 @@ class Station:
         return [] if self.profile.is_indoors else self._reports.forecaster.published()
 
     def faults(self) -> list[Fault]:
+        """Return what is wrong with it now: its readings, its standing among peers and its model files."""
         activity, auto = self.activity, self._learners.auto
         flags = [*activity.standing_flags()]
         if any(mark.start <= activity.now < mark.end for mark in self.profile.marks.marks):
@@ -257,6 +262,7 @@ class Station:
         self._stream.release(keep)
 
     def recall_again(self) -> None:
+        """Have its history read from the archive anew, when it is next needed."""
         self._reports.recall_again()
         self._learners.recall_again()
 
@@ -280,7 +286,7 @@ class Station:
             self._shared.peers.join(self.name, self.profile.place, self.profile.marks.installed(), memory)
 
     def _go_back_to(self, time: float) -> None:
-        """The clock once ran ahead, and no hour would close until that time came."""
+        """Make `time` the present again after a clock ran ahead, or no index would come until that time."""
         self.activity.last_time = time
         self._stream.logs.progress.open_from = hour_start(time, self.profile.zone)
         self._reports.state.latest = None

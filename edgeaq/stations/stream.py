@@ -89,6 +89,8 @@ class Batch:
 
 
 class Stream:
+    """`recall` gives the stored log of the hour with that start, and `followers` correct each target."""
+
     def __init__(
         self,
         zone: ZoneInfo,
@@ -99,7 +101,7 @@ class Stream:
     ) -> None:
         self.zone = zone
         self.calibrations = calibrations
-        self.followers = followers or {}  # by target
+        self.followers = followers or {}
         self.max_age = max_age
         self.marks = UNMARKED
         self.is_indoors = False

@@ -80,6 +80,15 @@ def test_undated_readings_under_an_unconfirmed_clock_are_refiled_when_it_is_set(
     assert bench.published("index")[-1]["time"] == iso(MIDNIGHT + 8 * HOUR, ZONE)
 
 
+def test_one_stamp_far_ahead_does_not_freeze_the_index_under_a_clock_that_is_never_confirmed():
+    bench = Bench(max_backlog=MAX_BACKLOG)
+    for number, time in enumerate(range(MIDNIGHT, MIDNIGHT + 4 * HOUR + 1, 600)):
+        stamp = time + 900 * DAY * (number == 8)
+        bench.send(stamp, arrival=Arrival(time, "unconfirmed"), pm25=30 + number % 2)
+    index = bench.published("index")[-1]
+    assert (index["time"], index["hour"]["pm25"]) == (iso(MIDNIGHT + 4 * HOUR, ZONE), 30.5)
+
+
 def test_an_unconfirmed_clock_overrules_no_stamp():
     answer = Bench(max_backlog=MAX_BACKLOG).send(NOON, arrival=Arrival(MIDNIGHT, "unconfirmed"), pm25=9)
     assert (answer["time"], answer["flags"]) == (iso(NOON, ZONE), ["uncalibrated"])

@@ -138,7 +138,7 @@ def test_the_time_that_the_daemon_was_down_counts_as_silence(store):
     following(store)
     bench = Bench(store=store)
     assert bench.faults() == []
-    bench.fleet.reckon_absence(bench.snapshots.unheard, MIDNIGHT + 2 * DAY)
+    bench.fleet.add_downtime(bench.snapshots.unheard, MIDNIGHT + 2 * DAY)
     assert bench.faults() == ["silent"]
 
 
