@@ -64,6 +64,7 @@ def test_on_days_of_pure_chance_labels_are_right_and_no_forecast_is():
         "paper-bfgs-bp",
         "impmspso-fnn",
         "persistence",
+        "auto (no training)",
         *baselines,
     }
     assert "pso-svm" not in by_method(forecasts)
