@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from itertools import pairwise, zip_longest
 
 import numpy as np
@@ -153,7 +154,7 @@ def _read_rows(
 
     names = [str(n) for n in range(head.width)]
     try:
-        columns = pyarrow.csv.read_csv(
+        reader = pyarrow.csv.open_csv(
             pa.BufferReader(text),
             pyarrow.csv.ReadOptions(use_threads=False, skip_rows=head.start, column_names=names),
             pyarrow.csv.ParseOptions(
@@ -163,7 +164,8 @@ def _read_rows(
                 invalid_row_handler=set_aside,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        ).columns
+        )
+        columns = pa.Table.from_batches(_batches(reader), reader.schema).columns
     except pa.ArrowInvalid as error:
         raise UserError(
             f"a quotation mark is never closed, or a line never ends ({str(error)[:150]!r})"
@@ -172,7 +174,9 @@ def _read_rows(
     last = first + count + len(uneven) - 1
     if count and "\n" in columns[-1][-1].as_py().strip() and bytes(text).count(b'"') % 2:
         raise UserError(f"a quotation mark on line {last} is never closed")
-    lines = np.delete(np.arange(first, last + 1, dtype=np.int32), [line - first for line in uneven])
+    lines = np.arange(first, last + 1, dtype=np.int32)
+    if uneven:
+        lines = np.delete(lines, [line - first for line in uneven])
     if last in uneven and len(uneven) == 1 and text[-1] not in b"\r\n":
         account.drop("last lines that are cut short", is_data(uneven.pop(last)))
     columns = [pa.chunked_array(list(map(_trimmed, cells.chunks)), pa.string()) for cells in columns]
@@ -186,6 +190,13 @@ def _read_rows(
         ]
         lines = lines[order]
     return columns, lines
+
+
+def _batches(reader: pyarrow.csv.CSVStreamingReader) -> Iterator[pa.RecordBatch]:
+    """Hand back the scratch memory of each batch, which would otherwise add a third to the columns' own."""
+    for batch in reader:
+        pa.default_memory_pool().release_unused()
+        yield batch
 
 
 def _trimmed(cells: pa.Array) -> pa.Array:
@@ -208,8 +219,10 @@ def _mend(uneven: dict[int, Row], width: int, even: int, account: Account) -> di
 
 
 def _without_comments(sheet: Sheet, account: Account) -> Sheet:
-    marked = (pc.starts_with(sheet.columns[0], mark).to_numpy() for mark in COMMENT_MARKS)
-    commented = np.logical_or.reduce(list(marked)) & pc.not_equal(sheet.columns[0], "#N/A").to_numpy()
+    marked = reduce(pc.or_, (pc.starts_with(sheet.columns[0], mark) for mark in COMMENT_MARKS))
+    if not pc.any(marked).as_py():
+        return sheet
+    commented = pc.and_(marked, pc.not_equal(sheet.columns[0], "#N/A")).to_numpy()
     account.drop("rows behind a comment mark", commented.sum())
     return sheet.keep(~commented)
 
