@@ -22,6 +22,7 @@ from tests.processes import Mosquitto, write_config
 
 ZONE = ZoneInfo("Asia/Shanghai")
 READINGS = 30_000
+WITHOUT_ONNXRUNTIME = "import sys; sys.modules['onnxruntime'] = None; import edgeaq.__main__"
 OBVIOUS_NET = (
     '<ir_version: 8, opset_import: ["": 17]> net (float[N,11] x) => (float[N,1] y)'
     f"<float[11,16] w = {{{','.join(['0.01'] * 176)}}}, float[16,1] v = {{{','.join(['0.1'] * 16)}}}>"
@@ -44,6 +45,7 @@ def serving(name, models, stations, start, step):
         words = {
             "obvious": [Path(__file__).with_name("obvious.py"), str(broker.port), f"{scratch}/net.onnx"],
             "edgeaq": ["-m", "edgeaq", "run", "--config", config],
+            "numpy": ["-c", WITHOUT_ONNXRUNTIME, "run", "--config", config],
         }[name]
         load, started = Load(broker.port, stations, start, step), time.perf_counter()
         with subprocess.Popen([sys.executable, *words], stderr=subprocess.DEVNULL) as daemon:
@@ -78,6 +80,7 @@ def measure(name, models, stations):
         load.listen(2 + stations / 100)  # until every station is announced
         in_a_flood = cpu_per_reading(load, daemon, lambda: load.flood(READINGS))
         one_by_one = cpu_per_reading(load, daemon, lambda: trickle(load, 1, 2000, 0.001))
+        seldom = cpu_per_reading(load, daemon, lambda: trickle(load, 1, 200, 0.02))
         load.delays.clear()
         trickle(load, 5, 40, 0.1)
         wakes = status_of(daemon, "voluntary_ctxt_switches")
@@ -85,6 +88,7 @@ def measure(name, models, stations):
         return {
             "CPU a reading in a flood, µs": in_a_flood,
             "CPU a reading, one a millisecond, µs": one_by_one,
+            "CPU a reading, fifty a second, µs": seldom,
             "peak memory, MB": status_of(daemon, "VmHWM") / 1024,
             "p90 delay in bursts of 5, ms": np.quantile(load.delays, 0.9) * 1e3,
             "start to first answer, s": start,
@@ -112,7 +116,9 @@ def main():
     parser.add_argument("forecast", type=Path)
     models = parser.parse_args()
     rounds = pd.DataFrame(
-        {"name": name, **measure(name, models, 200)} for _ in range(3) for name in ("obvious", "edgeaq")
+        {"name": name, **measure(name, models, 200)}
+        for _ in range(3)
+        for name in ("obvious", "edgeaq", "numpy")
     )
     medians = rounds.groupby("name").median().T
     print(medians.assign(ratio=medians.edgeaq / medians.obvious).round(2))

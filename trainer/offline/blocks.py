@@ -23,7 +23,7 @@ from edgeaq.quantities import QUANTITIES, Basis, Reading
 from edgeaq.readings.minutes import Minutes, Names
 from edgeaq.stations.hour_logs import HourLog
 from edgeaq.stations.stream import Answer, Stream
-from edgeaq.times import MINUTE, QUARTER, hour_start
+from edgeaq.times import HOUR, MINUTE, QUARTER, hour_start
 from trainer.offline.screening import Columns, Mask, Rows, TableScreen, values_of
 
 BLOCK_ROWS = 8192
@@ -74,8 +74,11 @@ def seconds_of(times: pd.DatetimeIndex) -> NDArray[np.float64]:
 
 def hour_starts(seconds: NDArray[np.float64], zone: ZoneInfo) -> NDArray[np.int64]:
     """Return the start of the local hour of each moment."""
-    rows, quarters = pd.factorize(seconds // QUARTER * QUARTER)
-    return np.array([hour_start(quarter, zone) for quarter in quarters.tolist()], np.int64)[rows]
+    rows, quarters = pd.factorize(seconds // QUARTER * QUARTER, sort=True)
+    starts: list[int] = []
+    for quarter in quarters.tolist():
+        starts.append(starts[-1] if starts and quarter < starts[-1] + HOUR else hour_start(quarter, zone))
+    return np.array(starts, np.int64)[rows]
 
 
 def blocks(stream: Stream, frame: pd.DataFrame, basis: Basis | None = None) -> Iterator[Block]:

@@ -1,6 +1,7 @@
 """Lines up a fleet's hours, which come late and in any order, and has each judged once."""
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -230,4 +231,4 @@ class Peers:
 
 
 def _flag(raised: NDArray[np.bool_]) -> str | None:
-    return FLAGS[raised.argmax()] if raised.any() else None
+    return next(compress(FLAGS, raised.tolist()), None)
