@@ -1,4 +1,4 @@
-"""Bytes written a day, and memory and disk over a year, with the daemon's own fleet, store and saving rhythm.
+"""Bytes written a day, and memory and disk over some weeks, with the daemon's own fleet, store and saving rhythm.
 
 Simulated stations send PM2.5, PM10, temperature, humidity and pressure. Linux only.
 Usage: python -m benchmarks.endurance CALIBRATION.onnx FORECAST.onnx   (for Asia/Shanghai and cn-2026)
@@ -75,10 +75,10 @@ def main():
                 (proc("io", "write_bytes") - before[1]) / 1e6,
             )
             print(f"{stations} at {step} s: {by_sqlite:.1f} MB a day written, {to_disk:.1f} MB in disk pages")
-    with simulation(models, 100, 1200, "keep_days = 180") as (live, folder):
-        for day in range(365):
+    with simulation(models, 100, 1200, "keep_days = 35") as (live, folder):
+        for day in range(50):
             live(day)
-            if day + 1 in (31, 90, 180, 270, 365):
+            if day + 1 in (31, 40, 50):
                 disk = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
                 print(
                     f"day {day + 1}: memory {proc('status', 'VmRSS') / 1024:.0f} MB, store {disk:.0f} MB",

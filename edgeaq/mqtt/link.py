@@ -47,6 +47,7 @@ class Link:
         self._client = lasting_client(dialler.broker, dialler.client_id)
         self._subscriptions = Subscriptions()
         self._problem: str | None = None  # why it is not connected
+        self._is_busy = False  # the last batch was no lone reading, so a second look may find more
         self._has_window = False  # the broker has been seen to send on before our acknowledgement
         self._unacknowledged: deque[tuple[int, int]] = deque()  # each a place in the outbox and a packet id
 
@@ -87,8 +88,7 @@ class Link:
 
     def read(self) -> list[MQTTMessage]:
         """Return the messages that have arrived. It waits for none."""
-        is_busy = len(self._unacknowledged) > 1  # a lone reading is spared the second look
-        while self._read_on() and is_busy and len(self._client.inbox) < BROKER_WINDOW:
+        while self._read_on() and self._is_busy and len(self._client.inbox) < BROKER_WINDOW:
             # The broker's Nagle holds the rest back until our kernel's ACK, which it would delay by 40 ms.
             self._set_option(TCP_QUICKACK)
         inbox, self._client.inbox = self._client.inbox, []
@@ -111,6 +111,7 @@ class Link:
 
     def hold(self, messages: list[MQTTMessage], answers: range) -> None:
         """Leave each message with the broker until its answer is safe. `answers` are places in the outbox."""
+        self._is_busy = len(messages) > 1
         if self.uptime.is_connected:
             places = enumerate(messages, answers.start + 1)
             self._unacknowledged += [
