@@ -1,4 +1,4 @@
-"""Bytes written a day, and memory and disk over some weeks, with the daemon's own fleet, store and saving rhythm.
+"""Bytes written a day, and memory and disk over some weeks, with the daemon's own fleet and store.
 
 Simulated stations send PM2.5, PM10, temperature, humidity and pressure. Linux only.
 Usage: python -m benchmarks.endurance CALIBRATION.onnx FORECAST.onnx   (for Asia/Shanghai and cn-2026)
