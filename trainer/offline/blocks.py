@@ -24,12 +24,12 @@ from edgeaq.readings.minutes import Minutes, Names
 from edgeaq.stations.hour_logs import HourLog
 from edgeaq.stations.stream import Answer, Stream
 from edgeaq.times import HOUR, MINUTE, QUARTER, hour_start
-from trainer.offline.screening import Columns, Mask, Rows, TableScreen, values_of
+from trainer.offline.screening import Columns, Mask, Rows, TableScreen, flag_text, values_of
 
 BLOCK_ROWS = 8192
 BLOCK_HOURS = 512
 
-_FLAG_TEXTS = np.array(["".join(f"{flag} " for flag in flags) for flags in FLAGS_BY_CODE.values()], object)
+_FLAG_TEXTS = np.array([*map(flag_text, FLAGS_BY_CODE.values())], object)
 _FORGOTTEN = [nan] * len(MEMORY_HOURS)
 
 
@@ -162,7 +162,7 @@ def _estimate(
     for own_basis, has_basis in by_basis:
         if (chosen := has_target & has_basis).any():
             method, flags = despite_basis(calibration, own_basis)
-            rows.flags[chosen] += "".join(f"{flag} " for flag in flags)
+            rows.flags[chosen] += flag_text(flags)
             inputs: Any = {name: column[chosen] for name, column in rows.inputs.items()}
             recent = _recent_columns(logs, rows.starts[chosen], inputs)
             features = np.column_stack(np.broadcast_arrays(*method.row(inputs, own_basis, recent)))
@@ -186,7 +186,7 @@ def _run(method: Calibration, features: NDArray[np.float64]) -> Estimates:
         table = method.run(features)
         return Estimates(table[:, :3].astype(float), _FLAG_TEXTS[table[:, 3].astype(int)])
     *figures, flags = zip(*method.estimate(features.tolist()), strict=True)
-    texts = {each: "".join(f"{flag} " for flag in each) for each in set(flags)}
+    texts = {each: flag_text(each) for each in set(flags)}
     return Estimates(np.array(figures, float).T, np.array([*map(texts.get, flags)], object))
 
 

@@ -15,6 +15,7 @@ from edgeaq.times import HOUR, parse_zone
 from trainer.offline.blocks import Block, Estimates, blocks
 from trainer.offline.feeds import Feed, MonitorFeed, ReferenceFeed
 from trainer.offline.reference import reference_hours
+from trainer.offline.screening import flag_text
 from trainer.tables import Table
 from trainer.tables.table import DECIMALS
 
@@ -71,7 +72,7 @@ def _of_each(flags: np.ndarray, function: Callable[[list[str]], object]) -> np.n
 def _uncorrected(block: Block, target: str) -> Estimates:
     """Return the model's own estimates, each with all the flags of its row."""
     figures, flags = block.estimates[target]
-    named = _of_each(flags, lambda own: " ".join(flags_for(target, own)))
+    named = _of_each(flags, lambda own: flag_text(flags_for(target, own)))
     return Estimates(figures, block.rows.flags + named)
 
 

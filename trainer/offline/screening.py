@@ -4,7 +4,7 @@ Where PM2.5 and humidity both change between two ordinary rows, the screen has n
 rows cut a table into stretches that can be judged apart. A short stretch of ordinary rows gets no flag.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from math import nan
 
@@ -36,7 +36,7 @@ class Rows:
     given: Columns
     values: Columns  # the usable ones
     inputs: Columns  # the same, joined with those still fresh from earlier rows
-    flags: NDArray[np.object_]  # text, with a space after each flag
+    flags: NDArray[np.object_]  # each as `flag_text` gives it
     is_counted: Mask
     is_swapped: Mask  # whether its CF=1 value has taken the place of its PM2.5
 
@@ -79,7 +79,12 @@ class TableScreen:
             if reading.basis != self._basis:
                 rows.given["pm25"][row], rows.is_swapped[row] = reading.values["pm25"], True
             if reading.flags:
-                rows.flags[row] = " ".join(reading.flags) + " "
+                rows.flags[row] = flag_text(reading.flags)
+
+
+def flag_text(flags: Iterable[str]) -> str:
+    """Return flags as one text, which `+` extends and `split` takes apart."""
+    return "".join(f"{flag} " for flag in flags)
 
 
 def values_of(columns: Columns, rows: slice | NDArray[np.intp]) -> Iterator[Values]:
