@@ -7,12 +7,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgeaq.places import Place, distance_km
+from edgeaq.places import REACH_KM, Place, distance_km
 from edgeaq.quantities import QUANTITIES
 from edgeaq.times import DAY, HOUR
 
 KEPT_HOURS = 30 * 24  # by count, so that a wrong clock prunes nothing. Twice as many measured no better.
-REACH_KM = 50.0  # about the width of a large city's air
 SILENT_AFTER = 2 * DAY  # agencies are often some hours late, and seldom more than a day
 MAX_MONITORS = 500
 
@@ -103,7 +102,3 @@ def ranked(monitors: Iterable[Monitor], place: Place | None, pin: Collection[str
         (each for each in neighbours if (each.distance_km or 0) <= REACH_KM or each.monitor.id in pin),
         key=lambda each: (each.monitor.id not in pin, each.distance_km or 0, each.monitor.id),
     )
-
-
-def is_on_earth(place: Place | None) -> bool:
-    return place is not None and abs(place.latitude) <= 90 and abs(place.longitude) <= 180

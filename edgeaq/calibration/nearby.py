@@ -19,7 +19,7 @@ from edgeaq.calibration.consensus import Array, Vote, is_stuck, merge, screened,
 from edgeaq.calibration.features import Recent
 from edgeaq.calibration.indoors import has_room_climate
 from edgeaq.calibration.methods import UNCALIBRATED, Calibration, Epa, Estimate, Trained
-from edgeaq.calibration.monitors import KEPT_HOURS, REACH_KM, SILENT_AFTER, Monitors, Neighbour
+from edgeaq.calibration.monitors import KEPT_HOURS, SILENT_AFTER, Monitors, Neighbour
 from edgeaq.calibration.response import (
     FORMULA,
     HUMIDITY_STEP,
@@ -32,7 +32,7 @@ from edgeaq.calibration.response import (
     fit_response,
 )
 from edgeaq.errors import Fault
-from edgeaq.places import Place
+from edgeaq.places import REACH_KM, Place
 from edgeaq.quantities import Basis, Values
 from edgeaq.readings.means import Hour
 from edgeaq.times import DAY, HOUR

@@ -20,7 +20,7 @@ from edgeaq.formats.patterns import TopicPattern
 from edgeaq.formats.payloads import MAX_BYTES
 from edgeaq.formats.recognition import HeardSource, Message, UnreadTopic, recognise, unread_topics
 from edgeaq.mqtt.session import Session
-from edgeaq.places import Place
+from edgeaq.places import Place, is_on_earth
 from edgeaq.providers.networks import NETWORKS, provider_for
 from edgeaq.scales import SCALES
 from edgeaq.times import parse_zone
@@ -82,7 +82,7 @@ def run(args: argparse.Namespace) -> None:
 def _place(latitude: float | None, longitude: float | None) -> Place | None:
     if latitude is None and longitude is None:
         return None
-    if latitude is None or longitude is None or not (abs(latitude) <= 90 and abs(longitude) <= 180):
+    if latitude is None or longitude is None or not is_on_earth(Place(latitude, longitude)):
         raise UserError("give both --latitude (-90 to 90) and --longitude (-180 to 180), in degrees")
     return Place(latitude, longitude)
 

@@ -20,7 +20,7 @@ from math import inf
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from edgeaq.calibration.monitors import Monitor, is_on_earth
+from edgeaq.calibration.monitors import Monitor
 from edgeaq.commands.options import add_config_option
 from edgeaq.config.file import load_config
 from edgeaq.config.monitors import MonitorSettings
@@ -29,7 +29,7 @@ from edgeaq.errors import BadMessage, UserError
 from edgeaq.messages.message import cleared
 from edgeaq.messages.monitor import monitor_message, parse_monitor
 from edgeaq.mqtt.session import Session
-from edgeaq.places import Place
+from edgeaq.places import Place, is_on_earth
 from edgeaq.providers.networks import NETWORKS, open_network, provider_for
 from edgeaq.providers.survey import Finding, Survey, first_hours, hours_between, later_hours
 from edgeaq.quantities import QUANTITIES

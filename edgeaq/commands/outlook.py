@@ -19,7 +19,7 @@ from edgeaq.config.file import load_config
 from edgeaq.config.sections import Config, OutlookSettings
 from edgeaq.errors import UserError
 from edgeaq.mqtt.session import Session
-from edgeaq.places import Place
+from edgeaq.places import Place, is_on_earth
 from edgeaq.providers import open_meteo
 from edgeaq.quantities import WEATHER
 from edgeaq.times import iso, local_date, parse_zone
@@ -90,9 +90,9 @@ def _place(args: Namespace) -> Place:
             "the place is not known: set latitude and longitude at the top of the config or under [outlook], "
             "or give both --latitude and --longitude"
         )
-    if not (abs(given.latitude) <= 90 and abs(given.longitude) <= 180):
+    if not is_on_earth(place := Place(given.latitude, given.longitude)):
         raise UserError("a latitude lies from -90 to 90, and a longitude from -180 to 180")
-    return Place(given.latitude, given.longitude)
+    return place
 
 
 def _cams(args: Namespace, place: Place) -> open_meteo.Hours:

@@ -10,11 +10,11 @@ from msgspec import DecodeError
 from msgspec.json import decode
 from typing_extensions import TypedDict
 
-from edgeaq.calibration.monitors import Monitor, is_on_earth
+from edgeaq.calibration.monitors import Monitor
 from edgeaq.errors import BadMessage
 from edgeaq.messages.message import Message, retained
 from edgeaq.messages.topics import Topics
-from edgeaq.places import Place
+from edgeaq.places import Place, is_on_earth
 from edgeaq.quantities import MAX_NAME_LENGTH
 from edgeaq.times import iso
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from edgeaq.calibration.monitors import KEPT_HOURS, SILENT_AFTER, Monitor, is_on_earth, ranked
+from edgeaq.calibration.monitors import KEPT_HOURS, SILENT_AFTER, Monitor, ranked
 from edgeaq.config.monitors import MonitorSettings
 from edgeaq.errors import UserError
-from edgeaq.places import Place, distance_km
+from edgeaq.places import Place, distance_km, is_on_earth
 from edgeaq.providers.http import TOO_MANY_REQUESTS, ServiceError
 from edgeaq.providers.network import Hours, Listing, MonitorNetwork, UnfitMonitor
 from edgeaq.times import DAY, HOUR

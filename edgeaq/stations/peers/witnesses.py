@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeaq.places import EARTH_RADIUS_KM, Place
+from edgeaq.places import EARTH_RADIUS_KM, REACH_KM, Place
 
 PEERS = 8  # more find faults no sooner
 MONITORS = 3
-REACH_KM = 50.0  # about the width of a large city's air
 
 _BITS = 20  # of each coordinate on the curve, which makes its cells about 40 m wide
 _STEPS = [sign * step for step in range(1, 2 * PEERS + 1) for sign in (1, -1)]
