@@ -10,7 +10,6 @@ from zoneinfo import ZoneInfo
 
 from edgeaq.scales import SCALES
 from edgeaq.stations.alerts import ALERT_LEVEL
-from edgeaq.stations.recent_air import level_of
 from edgeaq.stations.watch import Conditions, Watch
 from edgeaq.times import DAY, MINUTE
 from trainer.tables import TableOptions, add_table_options, read_table
@@ -41,7 +40,7 @@ def main():
     args = parser.parse_args()
     scale, column = SCALES[args.scale], read_table([args.file], TableOptions.from_args(args)).frame.pm25
     readings = [(time.timestamp(), pm25) for time, pm25 in column.dropna().items()]
-    plain = [level_of(pm25, scale) for _, pm25 in readings]
+    plain = [scale.pm25_level(pm25) for _, pm25 in readings]
     levels, starts = [], set()
     for event in events_of(readings, scale):
         if isinstance(event, Conditions):

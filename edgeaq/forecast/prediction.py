@@ -81,15 +81,10 @@ class Prediction:
         return top
 
 
-def pm25_level(pm25: float, scale: Scale) -> int:
-    """Return the level of a day whose PM2.5 figure is `pm25` µg/m³."""
-    return scale.daily_index({"pm25": pm25}).level
-
-
 def pm25_prediction(lead: int, pm25: LogNormal, scale: Scale) -> Prediction:
     """Grade a day by PM2.5. The level is that of the median, so that it agrees with the figure shown."""
     figure = pm25.figure
-    return Prediction(lead, "pm25", pm25_level(figure.median, scale), pm25.chances(scale.pm25_edges), figure)
+    return Prediction(lead, "pm25", scale.pm25_level(figure.median), pm25.chances(scale.pm25_edges), figure)
 
 
 def aqi_prediction(
@@ -101,7 +96,7 @@ def aqi_prediction(
     PM2.5, and PM2.5 is raised into the level when it is named as the primary pollutant.
     """
     edges, figure = edges_of(scale, "aqi"), pm25.figure
-    own_level, primary = pm25_level(figure.median, scale), max(primaries, key=primaries.__getitem__)
+    own_level, primary = scale.pm25_level(figure.median), max(primaries, key=primaries.__getitem__)
     level = max(own_level, bisect_left(edges, index.figure.median) + 1)
     if primary == "pm25" and own_level < level:
         median = round(scale.pm25_edges[level - 2] + 0.1, 1)

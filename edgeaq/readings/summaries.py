@@ -68,7 +68,7 @@ def day_summaries(
         if graded is None:
             yield DaySummary(*counts)
         else:
-            mean, level = fmean(published), scale.daily_index({"pm25": graded}).level
+            mean, level = fmean(published), scale.pm25_level(graded)
             yield DaySummary(*counts, mean, fmean([raw for raw, _ in usable]), level, round(mean) > limit)
 
 

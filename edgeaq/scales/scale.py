@@ -81,6 +81,10 @@ class Scale(ABC):
             raise ValueError("an index needs at least one pollutant")
         return index
 
+    def pm25_level(self, pm25: float) -> int:
+        """Return the level, from 1 to 6, of a day whose PM2.5 figure is `pm25` µg/m³."""
+        return self.level(self.sub_index("pm25", self.daily_windows["pm25"][0], pm25) or 0)
+
     def daily_value(self, pollutant: str, day: Hours, after: Hours = ()) -> float | None:
         """The figure by which a day is graded, or None if too many of its hours are missing (NaN)."""
         return self.daily_mean(pollutant, self.daily_windows[pollutant][0], day, after)

@@ -18,11 +18,6 @@ CLEARLY_UNDER = 0.85  # of a level's lower edge
 SETTLING = 10 * MINUTE  # for which a level outlasts a figure that is only just under it
 
 
-def level_of(pm25: float, scale: Scale) -> int:
-    """Return the level, from 1 to 6, that the scale's PM2.5 table gives to a concentration in µg/m³."""
-    return scale.level(scale.sub_index("pm25", scale.daily_windows["pm25"][0], pm25) or 0)
-
-
 @dataclass(slots=True)
 class RecentAir:
     """One station's latest reading, and a sample of its PM2.5 from each of its last minutes."""
@@ -82,7 +77,7 @@ class RecentAir:
         if not self.is_live:
             return
         median = self._median()
-        level = level_of(median, scale)
+        level = scale.pm25_level(median)
         if (
             self.level is None
             or level >= self.level
@@ -104,7 +99,7 @@ class RecentAir:
         """Return the highest level that the figure and the last two samples all reach."""
         if self.figure is None or len(self.samples) < 2:
             return None
-        return level_of(min(self.figure, *self.samples[-2:]), scale)
+        return scale.pm25_level(min(self.figure, *self.samples[-2:]))
 
     def _median(self) -> float:
         ages = [self.starts[-1] - start for start in self.starts]

@@ -6,7 +6,6 @@ from datetime import date
 from typing import NamedTuple
 
 from edgeaq.scales import Scale
-from edgeaq.stations.recent_air import level_of
 
 MONTHS = 12
 
@@ -39,4 +38,4 @@ def calendar_months(
 
 
 def _graded(day: date, pm25: float | None, scale: Scale) -> CalendarDay:
-    return CalendarDay(day, pm25, None if pm25 is None else level_of(pm25, scale))
+    return CalendarDay(day, pm25, None if pm25 is None else scale.pm25_level(pm25))

@@ -14,7 +14,6 @@ from edgeaq.config.sections import Config, StationSettings
 from edgeaq.errors import Fault
 from edgeaq.readings.arrival import CLOCK_SLACK
 from edgeaq.scales import SCALES, Scale
-from edgeaq.stations.recent_air import level_of
 from edgeaq.times import HOUR, MINUTE, local, local_date
 from edgeaq.web.connection import BrokerConnection
 from edgeaq.web.forwarding import Forwarder
@@ -184,7 +183,7 @@ class StationView:
         """That of the last minutes. Until the daemon has told it, it is that of the latest value."""
         if self.pm25 is None:
             return None
-        return (self.conditions and self.conditions.level) or level_of(self.pm25, self.overview.scale)
+        return (self.conditions and self.conditions.level) or self.overview.scale.pm25_level(self.pm25)
 
     @property
     def model(self) -> str | None:

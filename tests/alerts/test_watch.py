@@ -8,7 +8,6 @@ from edgeaq.places import Place
 from edgeaq.scales import SCALES
 from edgeaq.stations.airing import OutdoorAir, outdoor_neighbours
 from edgeaq.stations.alerts import ExpectedDay
-from edgeaq.stations.recent_air import level_of
 from edgeaq.times import DAY, HOUR, MINUTE
 from tests.alerts.household import ZONE, Household
 
@@ -75,7 +74,7 @@ def test_air_that_hovers_at_the_edge_raises_one_alert_and_its_figure_agrees_with
     edge = SCALES[scale].pm25_edges[1]
     home.send(*(round(edge * noise.gauss(1, 0.06), 2) for _ in range(12 * 60)))
     assert (len(home.raised), home.active) == (1, ["pm25"])
-    assert all(level_of(each["pm25_recent"], SCALES[scale]) == each["level"] for each in home.nows)
+    assert all(SCALES[scale].pm25_level(each["pm25_recent"]) == each["level"] for each in home.nows)
     assert sum(old["level"] != new["level"] for old, new in pairwise(home.nows)) < 25
 
 
@@ -96,7 +95,7 @@ def test_a_backlog_raises_no_alert_for_the_past_but_one_for_the_present():
             home.send(SMOKE if minutes_ago > 6 else last, every=0.01, delay=minutes_ago * MINUTE)
             home.review()
         assert [subject for subject, _ in home.raised] == active
-        assert {each["level"] for each in home.nows} == {None, level_of(last, home.watch.scale)}
+        assert {each["level"] for each in home.nows} == {None, home.watch.scale.pm25_level(last)}
 
 
 def test_a_device_whose_clock_is_slow_still_raises_alerts():
